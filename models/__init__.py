@@ -1,0 +1,1 @@
+"""Features, acoustic models and the search."""
