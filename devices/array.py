@@ -88,7 +88,9 @@ class Array(BaseModel):
     def _check(self) -> Self:
         used = self.microphone_channels + self.loopback
         if len(self.microphone_channels) != len(self.positions):
-            raise ValueError(f"`channels` must have one entry for each of the {len(self.positions)} positions")
+            raise ValueError(
+                f"`channels` must have one entry for each of the {len(self.positions)} positions"
+            )
         if len(set(used)) < len(used):
             raise ValueError("a channel is listed twice")
         for (first, here), (second, there) in combinations(enumerate(self.positions), 2):

@@ -66,7 +66,9 @@ def choose_input(inputs: list[Input], name: str | None) -> Input:
         matches = matches or [device for device in inputs if wanted in device.name.casefold()]
     if not matches:
         what = "default input device" if name is None else f"input device named '{name}'"
-        raise InputError(f"There is no {what}. Plug it in, or pick one from `beamscribe devices` with --device.")
+        raise InputError(
+            f"There is no {what}. Plug it in, or pick one from `beamscribe devices` with --device."
+        )
     if len(names := sorted({device.name for device in matches})) > 1:
         raise InputError(f"'{name}' matches several devices: {'; '.join(names)}. Give more of the name.")
     return max(matches, key=lambda device: device.channels)
@@ -109,8 +111,14 @@ class Microphone:
 
     def read(self) -> Samples | Gap:
         arrived = self._ring.read()
-        if not isinstance(arrived, Gap) and not len(arrived) and time.monotonic() > self._heard_at + _STALL_SECONDS:
-            raise InputError(f"'{self.device.name}' has stopped sending audio. Check its cable and start again.")
+        if (
+            not isinstance(arrived, Gap)
+            and not len(arrived)
+            and time.monotonic() > self._heard_at + _STALL_SECONDS
+        ):
+            raise InputError(
+                f"'{self.device.name}' has stopped sending audio. Check its cable and start again."
+            )
         return arrived
 
     def close(self) -> None:

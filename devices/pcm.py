@@ -8,7 +8,11 @@ from beamscribe.devices.source import Samples
 
 Encoding = Literal["s16le", "s32le", "f32le"]
 
-_FORMATS: dict[Encoding, tuple[str, int]] = {"s16le": ("<i2", 2**15), "s32le": ("<i4", 2**31), "f32le": ("<f4", 1)}
+_FORMATS: dict[Encoding, tuple[str, int]] = {
+    "s16le": ("<i2", 2**15),
+    "s32le": ("<i4", 2**31),
+    "f32le": ("<f4", 1),
+}
 
 
 class PcmDecoder:

@@ -1,6 +1,7 @@
 """What the rest of the product knows about an acoustic model."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -25,6 +26,7 @@ class ScoringJob(Protocol):
 class AcousticModel(Protocol):
     """Turns 16 kHz mono audio into scores for the search. It is shared between streams and threads."""
 
+    folder: Path
     frame_samples: int
     graph: Graph
     pieces: Sequence[str]

@@ -25,7 +25,7 @@ class Parakeet:
 
     def __init__(self, folder: Path, threads: int = 0) -> None:
         description = Description.read(folder)
-        self.num_bands = description.num_bands
+        self.folder, self.num_bands = folder, description.num_bands
         self.pieces: Sequence[str] = description.pieces
         self.graph = ctc_graph(len(description.pieces), description.blank)
         options = onnxruntime.SessionOptions()

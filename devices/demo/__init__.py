@@ -1,0 +1,6 @@
+"""A synthetic recording from the `circular8` array. `scripts/demo_scene.py` makes it."""
+
+from pathlib import Path
+
+DEMO_SCENE = Path(__file__).parent / "meeting.flac"
+DEMO_MANIFEST = DEMO_SCENE.with_suffix(".jsonl")

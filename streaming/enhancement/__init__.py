@@ -1,0 +1,1 @@
+"""From several microphones to one clean signal."""

@@ -1,0 +1,1 @@
+"""From a talker's enhanced speech to words."""

@@ -1,0 +1,170 @@
+"""The one tree of settings behind flags, the TOML file, the environment and the query string."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    ValidationError,
+)
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+
+from beamscribe.devices.array import Array
+from beamscribe.devices.errors import InputError, explain
+from beamscribe.devices.text import read_toml
+
+Degrees = Annotated[FiniteFloat, AfterValidator(lambda degrees: degrees % 360)]
+AnyCase = BeforeValidator(lambda name: name.strip().lower() if isinstance(name, str) else name)
+Commas = BeforeValidator(lambda items: [*filter(None, items.split(","))] if isinstance(items, str) else items)
+Blank = BeforeValidator(lambda value: None if value == "" else value)
+
+
+class Sector(NamedTuple):
+    """The directions counter-clockwise from `start` to `end`."""
+
+    start: Degrees
+    end: Degrees
+
+    def holds(self, azimuth: float) -> bool:
+        return (azimuth - self.start) % 360 <= (self.end - self.start) % 360
+
+
+def _split_sector(sector: Any) -> Any:
+    if isinstance(sector, str) and sector.count(":") != 1:
+        raise ValueError(f"'{sector}' is not FROM:TO in degrees, such as 90:135")
+    return sector.split(":") if isinstance(sector, str) else sector
+
+
+Sectors = Annotated[
+    tuple[Annotated[Sector, BeforeValidator(_split_sector)], ...], Commas, Field(max_length=16)
+]
+
+
+class _Group(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def updated(self, changes: Mapping[str, Any]) -> Self:
+        """A validated copy with `changes`, whose keys may be dotted paths."""
+        tree = self.model_dump()
+        _merge(tree, changes)
+        try:
+            return self.model_validate(tree)
+        except ValidationError as error:
+            raise InputError(f"Bad setting: {explain(error)}.") from error
+
+
+def _merge(tree: dict[str, Any], changes: Mapping[str, Any]) -> None:
+    for path, value in changes.items():
+        key, _, rest = path.partition(".")
+        change = {rest: value} if rest else value
+        if isinstance(change, Mapping) and isinstance(tree.get(key), dict):
+            _merge(tree[key], change)
+        else:
+            tree[key] = change
+
+
+class EndpointSettings(_Group):
+    pause: float = Field(0.5, ge=0.3, le=5, description="Seconds without speech that end an utterance.")
+    pre_roll: float = Field(0.5, ge=0, le=2, description="Seconds kept from before speech is detected.")
+    max_utterance: float = Field(
+        30, ge=4, le=300, description="Seconds at which an utterance is cut, between words."
+    )
+
+
+class SearchSettings(_Group):
+    beam: float = Field(10, gt=0, le=1000, description="Paths this many nats behind the best are dropped.")
+    max_active: int = Field(32, ge=1, le=1000, description="The most paths that survive a frame.")
+
+
+class StreamSettings(_Group):
+    """What each stream may choose for itself. Nothing here names a file or a device."""
+
+    look: Annotated[Degrees | None, Blank] = Field(None, description="Transcribe this direction only.")
+    ignore: Sectors = Field((), description="Sectors never to transcribe, each `FROM:TO` counter-clockwise.")
+    talkers: int = Field(1, ge=1, le=3, description="How many people may be transcribed at once.")
+    partials: bool = Field(True, description="Report words while they are being spoken.")
+    dereverberation: Annotated[Literal["wpe", "none"], AnyCase] = Field(
+        "wpe", description="Removes late echoes from every channel."
+    )
+    delays: Annotated[Literal["pscm", "gcc-phat", "tdcm"], AnyCase] = Field(
+        "pscm", description="The delay estimator. An array of unknown geometry always uses `gcc-phat`."
+    )
+    beamformer: Annotated[
+        Literal["mpdr", "mvdr", "superdirective", "griffiths-jim", "delay-and-sum", "none"], AnyCase
+    ] = Field("mpdr", description="`none` takes the first microphone.")
+    postfilter: Annotated[Literal["spatial", "coherence", "none"], AnyCase] = Field(
+        "spatial", description="Removes the noise left in the beam of several microphones."
+    )
+    noise_filter: Annotated[Literal["wiener", "spectral-subtraction", "none"], AnyCase] = Field(
+        "none", description="Removes steady noise from mono input."
+    )
+    subtraction: Annotated[Literal["online", "past-and-present", "offline", "none"], AnyCase] = Field(
+        "online", description="Long-term log spectral subtraction. Live audio takes `online` or `none`."
+    )
+    endpoint: EndpointSettings = EndpointSettings()
+    search: SearchSettings = SearchSettings()
+
+
+class ServerSettings(_Group):
+    host: str = Field("127.0.0.1", description="The address to listen on.")
+    port: int = Field(8000, ge=0, le=65535, description="The port to listen on; 0 takes a free one.")
+    origins: Annotated[tuple[str, ...], Commas] = Field(
+        (), description="Web origins that may connect, besides pages from this machine's loopback."
+    )
+    max_streams: int = Field(8, ge=1, description="Further streams are refused.")
+
+
+class Settings(StreamSettings):
+    """Everything, including what only the owner of the process may choose."""
+
+    array: Annotated[str | None, Blank] = Field(None, description="A preset or an array file.")
+    device: Annotated[str | None, Blank] = Field(None, description="The input device, by name or part of it.")
+    channels: int | None = Field(
+        None, ge=1, description="Channels to record, if not the array's or the device's."
+    )
+    model: str = Field("parakeet", description="`parakeet`, or a folder with a copy of it.")
+    cache: Path | None = Field(
+        None, description="Where converted models are kept; unset is the user's cache."
+    )
+    threads: int = Field(0, ge=0, le=256, description="Threads for the model; 0 is one per core.")
+    server: ServerSettings = ServerSettings()
+
+    @classmethod
+    def load(cls, file: Path | None = None, assignments: Iterable[str] = ()) -> Self:
+        """The defaults, overridden by the file, the environment and then each `key=value`."""
+        settings = cls()
+        if file:
+            written = read_toml(file)
+            try:
+                settings = settings.updated(written)
+            except InputError as error:
+                raise InputError(f"{file}: {error}") from error
+        settings = settings.updated(EnvSettingsSource(_Environment)())
+        for assignment in assignments:
+            key, equals, value = assignment.partition("=")
+            if not equals:
+                raise InputError(f"'{assignment}' is not key=value, such as endpoint.pause=0.8.")
+            settings = settings.updated({key.strip().lower(): value.strip()})
+        return settings
+
+    def overridden(self, flags: Mapping[str, Any]) -> Self:
+        """With each of `flags` that was given."""
+        return self.updated({name: value for name, value in flags.items() if value is not None})
+
+    def load_array(self) -> Array | None:
+        return Array.load(self.array) if self.array else None
+
+    def for_stream(self) -> StreamSettings:
+        return StreamSettings(**{name: getattr(self, name) for name in StreamSettings.model_fields})
+
+
+class _Environment(BaseSettings, Settings):
+    model_config = SettingsConfigDict(
+        env_prefix="BEAMSCRIBE_", env_nested_delimiter="__", enable_decoding=False
+    )

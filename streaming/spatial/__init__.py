@@ -1,0 +1,1 @@
+"""Where sounds come from, and which of them are people talking."""

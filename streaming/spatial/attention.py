@@ -1,0 +1,82 @@
+"""Decides who is speaking, and teaches the background everything else."""
+
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+
+from beamscribe.streaming.settings import Sector, StreamSettings
+from beamscribe.streaming.spatial.background import Background
+from beamscribe.streaming.spatial.geometry import Geometry, Location, turn
+from beamscribe.streaming.spatial.locator import Locator
+from beamscribe.streaming.spatial.tracker import PRESENT, Track, Tracker
+from beamscribe.streaming.spectral.algebra import identity
+from beamscribe.streaming.spectral.stft import NUM_BINS, Spectra, blocks_in
+
+LOOK_WIDTH = 15.0
+"""Degrees to either side of `look` that count as that direction."""
+
+_VOICE_STARTS, _VOICE_GOES_ON = 0.7, 0.35
+_ECHO = 0.5
+_NOISY = 0.6
+_GUARD_BLOCKS = blocks_in(0.2)
+
+
+class Attention:
+    """A track speaks when it has a voice, stands out from the other tracks, and lies in a wanted direction."""
+
+    def __init__(self, settings: StreamSettings, num_microphones: int, geometry: Geometry | None) -> None:
+        self._geometry = geometry
+        self._locator = Locator(settings.delays, num_microphones, geometry)
+        self._tracker = Tracker()
+        unknown = np.repeat(identity(num_microphones), NUM_BINS, axis=-1)
+        self.background = Background(geometry.diffuse_coherence() if geometry else unknown)
+        self.speaking: list[Track] = []
+        """Strongest first."""
+        self._unheard: deque[Spectra] = deque()
+        self._blocks_quiet = _GUARD_BLOCKS
+        self.steer(settings.look, settings.ignore)
+
+    @property
+    def tracks(self) -> list[Track]:
+        return self._tracker.tracks
+
+    def sounding(self) -> list[Track]:
+        """The tracks that can be heard now, strongest first, without their echoes."""
+        least = max(PRESENT, _ECHO * max((track.strength for track in self.tracks), default=0))
+        heard = [track for track in self.tracks if track.strength > least or track in self.speaking]
+        return sorted(heard, key=lambda track: -track.strength)
+
+    def steer(self, look: float | None, ignore: Sequence[Sector]) -> None:
+        self._look, self._ignore = look, ignore
+
+    def hear(self, spectra: Spectra) -> None:
+        self._tracker.update(spectra, self._locator.locate(spectra, self.background), self.background)
+        loudest = max((track.novelty for track in self.tracks), default=0)
+        speaking = [track for track in self.tracks if self._speaks(track, loudest)]
+        self.speaking = sorted(speaking, key=lambda track: -track.novelty)
+        self._learn_background(spectra)
+
+    def _speaks(self, track: Track, loudest: float) -> bool:
+        going_on = track in self.speaking
+        if track.voice < (_VOICE_GOES_ON if going_on else _VOICE_STARTS) or not self._wanted(track.location):
+            return False
+        return track.novelty > max(PRESENT, _ECHO * loudest) * (0.5 if going_on else 1)
+
+    def _wanted(self, location: Location) -> bool:
+        if location.azimuth is None or self._geometry is None:
+            return True
+        alike = location.azimuth, self._geometry.mirror(location.azimuth)
+        if any(sector.holds(azimuth) for sector in self._ignore for azimuth in alike):
+            return False
+        return self._look is None or any(abs(turn(self._look, azimuth)) <= LOOK_WIDTH for azimuth in alike)
+
+    def _learn_background(self, spectra: Spectra) -> None:
+        """Blocks just before or after speech hold its first sound or its echo, so they are left out."""
+        self._blocks_quiet = 0 if self.speaking else self._blocks_quiet + 1
+        if self._blocks_quiet <= _GUARD_BLOCKS:
+            self._unheard.clear()
+            return
+        self._unheard.append(spectra)
+        if len(self._unheard) > _GUARD_BLOCKS + 1:
+            self.background.learn(self._unheard.popleft())

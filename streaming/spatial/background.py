@@ -1,0 +1,55 @@
+"""What the room sounds like when nobody who matters is talking."""
+
+import numpy as np
+
+from beamscribe.streaming.spectral.algebra import (
+    accumulate,
+    identity,
+    loaded,
+    mean_diagonal,
+    transform,
+    whitener,
+)
+from beamscribe.streaming.spectral.stft import NUM_BINS, TINY, Reals, Spectra, blocks_in
+
+_MEMORY = blocks_in(6)
+_PRIOR_BLOCKS = 0.3
+_LOADING = 3e-3
+_REFRESH_BLOCKS = 4
+
+
+class Background:
+    """The spatial covariance Φ of the sound in pauses, and the whitening that makes that sound featureless.
+
+    After whitening, a fan or a television is as likely to come from any direction as from its own, at
+    whatever level it plays. Until pauses have been heard, Φ is the `diffuse` coherence.
+    """
+
+    def __init__(self, diffuse: Spectra) -> None:
+        self.diffuse = diffuse
+        self._covariance = np.zeros_like(diffuse)
+        self._blocks = 0
+        self.num_microphones = len(diffuse)
+        self._refresh()
+        self.plain = self.whitening
+
+    def learn(self, spectra: Spectra) -> None:
+        if not spectra.any():
+            return
+        self._blocks += 1
+        share = np.float32(1 / min(self._blocks, _MEMORY))
+        weights = np.full((len(spectra), NUM_BINS), share / len(spectra), np.float32)
+        accumulate(self._covariance, np.full(NUM_BINS, 1 - share, np.float32), spectra, weights)
+        if self._blocks < 4 * _REFRESH_BLOCKS or self._blocks % _REFRESH_BLOCKS == 0:
+            self._refresh()
+
+    def whiten(self, vectors: Spectra) -> Spectra:
+        """(count, microphones, bins) vectors in which the background has a power of `level` everywhere."""
+        return transform(self.whitening, vectors)
+
+    def _refresh(self) -> None:
+        doubt = np.float32(_PRIOR_BLOCKS / (_PRIOR_BLOCKS + self._blocks))
+        prior = self.diffuse + np.float32(0.1) * identity(len(self.diffuse))
+        self.level: Reals = mean_diagonal(self._covariance) + TINY
+        self.shape = (1 - doubt) * loaded(self._covariance, _LOADING) + doubt * prior
+        self.whitening = whitener(self.shape)

@@ -1,0 +1,174 @@
+"""Delay estimators. Each remembers the last quarter second, and discounts the background."""
+
+from typing import Protocol
+
+import numpy as np
+from scipy import fft
+
+from beamscribe.devices.array import MAX_APERTURE
+from beamscribe.models.features import RATE
+from beamscribe.streaming.spatial.background import Background
+from beamscribe.streaming.spatial.geometry import SPEED_OF_SOUND, Delays, Geometry, steering_vectors
+from beamscribe.streaming.spectral.algebra import kernel
+from beamscribe.streaming.spectral.stft import FRAME, FREQUENCIES, NUM_BINS, TINY, Reals, Spectra, power
+
+BAND = slice(8, 168)
+"""250 Hz to 5.25 kHz, where speech is strong and an array has some resolution."""
+
+_KEEP = np.float32(0.7)
+_UPSAMPLING = 4
+_LAG_SECONDS = 1 / RATE / _UPSAMPLING
+
+
+class DelayEstimator(Protocol):
+    def respond(self, spectra: Spectra, background: Background) -> Reals:
+        """Hear a block. How well each place on the grid explains the recent sound: (rings, azimuths)."""
+
+
+@kernel
+def _squared_coherence(beams: Reals, frames: Spectra) -> Reals:
+    """Mean |gᴴz|² for unit frames z (frames, microphones, bins) and unit beams g.
+
+    `beams` is (bins, microphones, 2, places), real and imaginary parts apart so that places vectorise.
+    """
+    num_bins, size, _, num_places = beams.shape
+    total = np.zeros(num_places, np.float32)
+    real, imaginary = np.empty_like(total), np.empty_like(total)
+    for f in range(num_bins):
+        for t in range(len(frames)):
+            real[:], imaginary[:] = 0, 0
+            for m in range(size):
+                a, b = frames[t, m, f].real, frames[t, m, f].imag
+                for p in range(num_places):
+                    real[p] += beams[f, m, 0, p] * a + beams[f, m, 1, p] * b
+                    imaginary[p] += beams[f, m, 0, p] * b - beams[f, m, 1, p] * a
+            for p in range(num_places):
+                total[p] += (real[p] * real[p] + imaginary[p] * imaginary[p]) ** 2
+    return total / np.float32(num_bins * len(frames))
+
+
+@kernel
+def _unit_beams(whitening: Spectra, steering: Reals) -> Reals:
+    """Wd / ‖Wd‖ for lower-triangular W. Both d and the result are (bins, microphones, 2, places)."""
+    num_bins, size, _, num_places = steering.shape
+    beams = np.zeros_like(steering)
+    for f in range(num_bins):
+        norm = np.zeros(num_places, np.float32)
+        for i in range(size):
+            for j in range(i + 1):
+                a, b = whitening[i, j, f].real, whitening[i, j, f].imag
+                for p in range(num_places):
+                    beams[f, i, 0, p] += a * steering[f, j, 0, p] - b * steering[f, j, 1, p]
+                    beams[f, i, 1, p] += a * steering[f, j, 1, p] + b * steering[f, j, 0, p]
+            for p in range(num_places):
+                norm[p] += beams[f, i, 0, p] ** 2 + beams[f, i, 1, p] ** 2
+        norm = np.float32(1) / np.sqrt(norm)
+        for i in range(size):
+            for p in range(num_places):
+                beams[f, i, 0, p] *= norm[p]
+                beams[f, i, 1, p] *= norm[p]
+    return beams
+
+
+def unit(vectors: Spectra) -> Spectra:
+    """(count, microphones, bins) vectors, each scaled to a length of 1."""
+    scaled: Spectra = vectors * (1 / np.sqrt(power(vectors).sum(axis=1, keepdims=True) + TINY))
+    return scaled
+
+
+class Pscm:
+    """Power spectral coherence measure: the coherence between the microphones and the steered beam.
+
+    With each microphone in turn as the reference, the real coherence of a time-frequency bin comes to
+    C = |dᴴy| / ‖d‖‖y‖. Here y and the steering vector d are first whitened by the background, and the
+    response is the mean of C⁴, which favours the bins that one source has to itself.
+    """
+
+    def __init__(self, geometry: Geometry) -> None:
+        self._shape = geometry.delays.shape[:2]
+        steering = steering_vectors(np.concatenate(geometry.delays), FREQUENCIES[BAND]).T
+        self._steering = np.ascontiguousarray(np.stack([steering.real, steering.imag], axis=2))
+        self._whitening: Spectra | None = None
+        self._response: Reals = np.zeros(self._shape, np.float32)
+
+    def respond(self, spectra: Spectra, background: Background) -> Reals:
+        if background.whitening is not self._whitening:
+            self._whitening = background.whitening
+            self._beams = _unit_beams(self._whitening[..., BAND], self._steering)
+        heard = _squared_coherence(self._beams, unit(background.whiten(spectra)[..., BAND]))
+        self._response = _KEEP * self._response + (1 - _KEEP) * heard.reshape(self._shape)
+        return self._response
+
+
+class _Correlator:
+    """Running cross-correlations between the first microphone and each of the others."""
+
+    def __init__(self, num_microphones: int, phase_only: bool) -> None:
+        self._phase_only = phase_only
+        self._cross: Spectra = np.zeros((num_microphones, NUM_BINS), np.complex64)
+        self._energy: Reals = np.zeros(num_microphones, np.float32)
+
+    def __call__(self, spectra: Spectra, background: Background) -> Reals:
+        """Normalised correlations (microphones, lags), with lags `_LAG_SECONDS` apart and wrapping round."""
+        above = power(background.whiten(spectra)).mean(axis=1, keepdims=True) / background.level
+        gain = np.zeros_like(above)
+        gain[..., BAND] = (above / (above + 4))[..., BAND]
+        if self._phase_only:
+            spectra = spectra / np.sqrt(power(spectra) + TINY)
+        spectra = gain * spectra
+        self._cross = _KEEP * self._cross + (spectra * spectra[:, :1].conj()).sum(0)
+        self._energy = _KEEP * self._energy + power(spectra).sum((0, 2))
+        size, level = FRAME * _UPSAMPLING, np.sqrt(self._energy + TINY)
+        correlations: Reals = fft.irfft(self._cross, size) * (size / 2 / (level * level[0]))[:, None]
+        return correlations
+
+
+class Tdcm:
+    """Time-domain coherence measure: Σ_m Σ_n x₀[n]·x_m[n + τ_m], normalised by energy.
+
+    The sum is taken through the FFT, and read between samples at each place's geometric lags τ_m.
+    """
+
+    def __init__(self, geometry: Geometry) -> None:
+        self._correlator = _Correlator(geometry.delays.shape[-1], phase_only=False)
+        lags = (geometry.delays - geometry.delays[..., :1]) / _LAG_SECONDS
+        self._below, self._fraction = np.floor(lags).astype(int), (lags % 1).astype(np.float32)
+
+    def respond(self, spectra: Spectra, background: Background) -> Reals:
+        correlations = self._correlator(spectra, background)
+        microphones = np.arange(len(correlations))
+        below, above = correlations[microphones, self._below], correlations[microphones, self._below + 1]
+        response: Reals = (below + self._fraction * (above - below))[..., 1:].mean(-1)
+        return response
+
+
+class GccPhat:
+    """Time differences of arrival from the peaks of the phase-transformed cross-correlation.
+
+    `measure` needs no geometry. With one, `respond` rates each place by how many of the measured delays
+    it agrees with.
+    """
+
+    def __init__(self, num_microphones: int, geometry: Geometry | None = None) -> None:
+        self._correlator, self._geometry = _Correlator(num_microphones, phase_only=True), geometry
+        reach = (geometry.distances.max() if geometry else MAX_APERTURE) / SPEED_OF_SOUND
+        self._lags = np.arange(-(farthest := int(reach / _LAG_SECONDS) + 2), farthest + 1)
+
+    def measure(self, spectra: Spectra, background: Background) -> Delays:
+        """Hear a block. The delays of the strongest recent sound, to a fraction of a sample."""
+        correlations = self._correlator(spectra, background)
+        best = self._lags[correlations[:, self._lags].argmax(axis=1)]
+        around = np.take_along_axis(correlations, best[:, None] + np.arange(-1, 2), axis=1)
+        delays: Delays = (best + vertex(*around.T)) * _LAG_SECONDS * correlations.any(axis=1)
+        return delays - delays.mean()
+
+    def respond(self, spectra: Spectra, background: Background) -> Reals:
+        assert self._geometry is not None
+        misses = (self._geometry.delays - self.measure(spectra, background)) * RATE
+        response: Reals = (1 / (1 + (misses[..., 1:] - misses[..., :1]) ** 2)).mean(-1).astype(np.float32)
+        return response
+
+
+def vertex(before: Reals, peak: Reals, after: Reals) -> Reals:
+    """Where the parabola through three evenly spaced values peaks, in steps from the middle one."""
+    return np.clip((after - before) / (2 * (2 * peak - before - after) + TINY), -0.5, 0.5)

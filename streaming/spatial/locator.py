@@ -1,0 +1,44 @@
+"""Picks the likeliest locations out of a delay estimator's response."""
+
+import numpy as np
+
+from beamscribe.streaming.spatial.background import Background
+from beamscribe.streaming.spatial.delays import DelayEstimator, GccPhat, Pscm, Tdcm, vertex
+from beamscribe.streaming.spatial.geometry import Geometry, Location
+from beamscribe.streaming.spectral.stft import Spectra
+
+_MAX_PEAKS = 3
+_WEAKEST_PEAK = 0.35
+"""Of the strongest, both measured from the response's median."""
+
+
+class Locator:
+    def __init__(self, method: str, num_microphones: int, geometry: Geometry | None) -> None:
+        self._geometry = geometry
+        self._free = GccPhat(num_microphones, geometry)
+        self._estimator: DelayEstimator = self._free
+        if geometry and method != "gcc-phat":
+            self._estimator = Pscm(geometry) if method == "pscm" else Tdcm(geometry)
+
+    def locate(self, spectra: Spectra, background: Background) -> list[Location]:
+        """Hear a block. Where the recent sound may come from, likeliest first."""
+        if spectra.shape[1] == 1:
+            return [Location(np.zeros(1))]
+        if (geometry := self._geometry) is None:
+            return [Location(self._free.measure(spectra, background))]
+        rings = self._estimator.respond(spectra, background)
+        response = rings.max(axis=0)
+        response -= np.median(response)
+        padded = np.pad(response, 1, mode="reflect" if geometry.is_line else "wrap")
+        before, after = padded[:-2], padded[2:]
+        peaks = np.flatnonzero(
+            (response > before) & (response >= after) & (response > _WEAKEST_PEAK * response.max())
+        )
+        peaks = peaks[np.argsort(-response[peaks])][:_MAX_PEAKS]
+        azimuths = geometry.azimuths[peaks] + geometry.step * vertex(
+            before[peaks], response[peaks], after[peaks]
+        )
+        return [
+            geometry.location(azimuth, int(rings[:, peak].argmax()))
+            for azimuth, peak in zip(azimuths, peaks, strict=True)
+        ]

@@ -1,0 +1,1 @@
+"""Short-time spectra, and linear algebra on every bin at once."""

@@ -1,0 +1,88 @@
+"""Small Hermitian systems, one per bin. Matrices are (microphones, microphones, bins)."""
+
+import numpy as np
+from numba import njit
+
+from beamscribe.streaming.spectral.stft import TINY, Reals, Spectra
+
+kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+
+
+@kernel
+def accumulate(covariance: Spectra, keep: Reals, spectra: Spectra, weights: Reals) -> None:
+    """Φ ← keep·Φ + Σ_t weights_t · y_t y_tᴴ, in place, for (bins,) `keep` and (frames, bins) `weights`."""
+    num_frames, size, num_bins = spectra.shape
+    for i in range(size):
+        for j in range(i + 1):
+            entry = covariance[i, j]
+            for f in range(num_bins):
+                entry[f] *= keep[f]
+            for t in range(num_frames):
+                for f in range(num_bins):
+                    entry[f] += spectra[t, i, f] * np.conj(spectra[t, j, f]) * weights[t, f]
+            for f in range(num_bins):
+                covariance[j, i, f] = np.conj(entry[f])
+
+
+@kernel
+def whitener(covariance: Spectra) -> Spectra:
+    """The lower-triangular W with W Φ Wᴴ = I, so that Φ⁻¹ = WᴴW. Φ must be positive definite."""
+    size, _, num_bins = covariance.shape
+    rest, result = covariance.copy(), np.zeros_like(covariance)
+    for i in range(size):
+        result[i, i] = 1
+    for k in range(size):  # Cholesky's elimination, applied to the identity alongside.
+        scale = np.float32(1) / np.sqrt(np.maximum(rest[k, k].real, TINY))
+        for i in range(k + 1, size):
+            for f in range(num_bins):
+                rest[i, k, f] *= scale[f]
+        for j in range(k + 1):
+            for f in range(num_bins):
+                result[k, j, f] *= scale[f]
+        for i in range(k + 1, size):
+            for j in range(k + 1, i + 1):
+                for f in range(num_bins):
+                    rest[i, j, f] -= rest[i, k, f] * np.conj(rest[j, k, f])
+            for j in range(k + 1):
+                for f in range(num_bins):
+                    result[i, j, f] -= rest[i, k, f] * result[k, j, f]
+    return result
+
+
+@kernel
+def transform(matrix: Spectra, vectors: Spectra) -> Spectra:
+    """A·y for a (rows, columns, bins) matrix and each of (count, columns, bins) vectors."""
+    rows, columns, num_bins = matrix.shape
+    result = np.zeros((len(vectors), rows, num_bins), np.complex64)
+    for n in range(len(vectors)):
+        for i in range(rows):
+            for j in range(columns):
+                for f in range(num_bins):
+                    result[n, i, f] += matrix[i, j, f] * vectors[n, j, f]
+    return result
+
+
+def project(weights: Spectra, spectra: Spectra) -> Spectra:
+    """wᴴy for (microphones, bins) weights and (frames, microphones, bins) spectra: (frames, bins)."""
+    return transform(weights.conj()[None], spectra)[:, 0]
+
+
+def mean_diagonal(covariance: Spectra) -> Reals:
+    diagonal: Reals = np.trace(covariance).real / np.float32(len(covariance))
+    return diagonal
+
+
+def identity(size: int) -> Spectra:
+    return np.eye(size, dtype=np.complex64)[..., None]
+
+
+def loaded(covariance: Spectra, loading: float | Reals) -> Spectra:
+    """Φ scaled to a mean diagonal of 1, plus loading·I."""
+    return covariance * (1 / (mean_diagonal(covariance) + TINY)) + loading * identity(len(covariance))
+
+
+def distortionless(whitening: Spectra, steering: Spectra) -> Spectra:
+    """w = Φ⁻¹d / dᴴΦ⁻¹d, given Φ's whitener: the least output that passes d unchanged."""
+    white = transform(whitening, steering[None])[0]
+    weights: Spectra = (whitening.conj() * white[:, None]).sum(0) / (white * white.conj()).real.sum(0)
+    return weights
