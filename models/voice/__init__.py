@@ -1,4 +1,4 @@
-"""A small recurrent network that tells a person speaking from music, machines and crowds."""
+"""A small recurrent network that hears whether a person is speaking from where a beam points."""
 
 from beamscribe.models.voice.detector import VoiceDetector
 

@@ -6,7 +6,7 @@ import numpy as np
 import tinysoundfont
 from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy import signal
+from scipy import ndimage, signal
 
 RATE = 16_000
 Sound = NDArray[np.floating]
@@ -88,3 +88,16 @@ def in_room(rng: Generator, sound: Sound) -> Sound:
     response *= 10 ** (rng.uniform(-25, 4) / 20) / np.linalg.norm(response)
     response[0] = 1
     return signal.oaconvolve(sound, response)[: len(sound)]
+
+
+def sung(rng: Generator, speech: Sound) -> Sound:
+    """A stand-in for singing: the spectral outline of speech, drawn out, on held notes with vibrato."""
+    length = len(speech)
+    notes = rng.choice(_SCALE, 200)[np.cumsum(rng.random(length) < rng.uniform(1.5, 4) / RATE)]
+    vibrato = rng.uniform(0, 0.5) * np.sin(2 * np.pi * rng.uniform(4, 7) * np.arange(length) / RATE)
+    pitch = rng.uniform(110, 330) * 2 ** ((signal.lfilter([0.003], [1, -0.997], notes) + vibrato) / 12)
+    pulses = np.diff(np.floor(np.cumsum(pitch) / RATE), prepend=0) + 0.02 * rng.standard_normal(length)
+    outline = ndimage.uniform_filter1d(np.abs(signal.stft(speech, nperseg=512)[2]), 9, axis=0)
+    pace = np.repeat(rng.choice([0.05, 0.2, 0.5, 1], outline.shape[1] // 8 + 1), 8)[: outline.shape[1]]
+    shaped = signal.stft(pulses, nperseg=512)[2] * outline[:, np.cumsum(pace).astype(int) % outline.shape[1]]
+    return signal.istft(shaped, nperseg=512)[1][:length]

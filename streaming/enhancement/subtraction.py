@@ -22,7 +22,7 @@ HANN = np.hanning(WINDOW + 1)[:-1].astype(np.float32)
 _TAPS = 3072
 _MAX_TALKERS = 16
 _MEMORY_WINDOWS = 500
-_MAX_GAIN = np.log(4)
+_MAX_GAIN = np.float32(np.log(4))
 _SMOOTH_QUEFRENCIES = 24
 _SMOOTH_DOUBT, _FINE_DOUBT = 4, 120
 """The windows of evidence at which half of the estimate's outline, and of its fine structure, is used."""

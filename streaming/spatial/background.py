@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from beamscribe.models.voice.features import array_traits
 from beamscribe.streaming.spectral.algebra import (
     accumulate,
     identity,
@@ -10,7 +11,7 @@ from beamscribe.streaming.spectral.algebra import (
     transform,
     whitener,
 )
-from beamscribe.streaming.spectral.stft import NUM_BINS, TINY, Reals, Spectra, blocks_in
+from beamscribe.streaming.spectral.stft import NUM_BINS, TINY, Reals, Spectra, blocks_in, power
 
 _MEMORY = blocks_in(6)
 _PRIOR_BLOCKS = 0.3
@@ -32,6 +33,9 @@ class Background:
         self.num_microphones = len(diffuse)
         self._refresh()
         self.plain = self.whitening
+        size = len(diffuse)
+        pairs = (power(diffuse).sum((0, 1)).mean() - size) / max(1, size * (size - 1))
+        self.traits = array_traits(size, float(pairs))
 
     def learn(self, spectra: Spectra) -> None:
         if not spectra.any():
