@@ -1,0 +1,5 @@
+"""`python -m beamscribe.cli`"""
+
+from beamscribe.cli.app import main
+
+main()
