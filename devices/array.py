@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, model_validator
 
 from beamscribe.devices.errors import InputError, explain
+from beamscribe.devices.foreign_arrays import read_acoular, read_odas
 from beamscribe.devices.text import read_toml
 
 MAX_MICROPHONES = 32
@@ -16,6 +17,7 @@ MAX_APERTURE = 3.0
 """Metres. Sound takes longer to cross a wider array than a 32 ms frame can align."""
 
 _PRESETS = Path(__file__).parent / "presets"
+_READERS = {".cfg": read_odas, ".xml": read_acoular}
 
 Position = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
 Channel = Annotated[int, Field(ge=0, lt=MAX_CHANNELS)]
@@ -25,26 +27,42 @@ def preset_names() -> list[str]:
     return sorted(file.stem for file in _PRESETS.glob("*.toml"))
 
 
-class Array(BaseModel):
-    """A microphone array.
+def presets_for(device_name: str) -> list[str]:
+    """The presets of the arrays that call themselves this."""
+    return [
+        name
+        for name in preset_names()
+        if any(part.casefold() in device_name.casefold() for part in Array.preset(name).names)
+    ]
 
-    `positions` has one (x, y, z) per microphone, in metres. `channels` gives each one's channel in the
-    audio, from 0; without it they come in order. `loopback` lists channels that carry playback.
-    """
+
+class Array(BaseModel):
+    """A microphone array. Channels count from 0."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    positions: tuple[Position, ...] = Field(min_length=1, max_length=MAX_MICROPHONES)
-    channels: tuple[Channel, ...] | None = None
-    loopback: tuple[Channel, ...] = ()
+    positions: tuple[Position, ...] = Field(
+        min_length=1, max_length=MAX_MICROPHONES, description="One `[x, y, z]` per microphone, in metres."
+    )
+    channels: tuple[Channel, ...] | None = Field(
+        None, description="Each microphone's channel. Without it they take the free channels in order."
+    )
+    loopback: tuple[Channel, ...] = Field((), max_length=8, description="Channels that carry the playback.")
+    processed: tuple[Channel, ...] = Field((), description="Channels with the device's own beam. Not used.")
+    dead: tuple[Channel, ...] = Field((), description="Channels that carry nothing.")
+    gains: tuple[Annotated[float, Field(ge=-30, le=30)], ...] = Field(
+        (), description="Decibels by which each microphone is too loud."
+    )
+    rate: int | None = Field(None, gt=0, description="The rate to record at, if not the device's default.")
+    names: tuple[str, ...] = Field((), description="Parts of the device's name, by which a preset is recognised.")
 
     @classmethod
     def load(cls, name: str | Path) -> Self:
-        """A preset by name, or a TOML file by path."""
+        """A preset by name, or a file by path: TOML, ODAS `.cfg` or Acoular `.xml`."""
         path = Path(name).expanduser()
         if str(name).lower() in preset_names() or not (path.suffix or path.is_file()):
             return cls.preset(str(name))
-        return cls.parse(read_toml(path), f"The array file {path}")
+        return cls.parse(_READERS.get(path.suffix.lower(), read_toml)(path), f"The array file {path}")
 
     @classmethod
     def preset(cls, name: str) -> Self:
@@ -65,16 +83,20 @@ class Array(BaseModel):
             raise InputError(f"{origin} is not a valid array: {explain(error)}.") from error
 
     @property
+    def other_channels(self) -> tuple[int, ...]:
+        return self.loopback + self.processed + self.dead
+
+    @property
     def microphone_channels(self) -> tuple[int, ...]:
         if self.channels is not None:
             return self.channels
-        free = (channel for channel in range(MAX_CHANNELS) if channel not in self.loopback)
+        free = (channel for channel in range(MAX_CHANNELS) if channel not in self.other_channels)
         return tuple(free)[: len(self.positions)]
 
     @property
     def num_channels(self) -> int:
         """The fewest channels that audio from this array can have."""
-        return max(self.microphone_channels + self.loopback) + 1
+        return max(self.microphone_channels + self.other_channels) + 1
 
     def check_channels(self, count: int) -> None:
         """Raise unless audio with `count` channels fits. Spare channels need an explicit `channels`."""
@@ -84,13 +106,18 @@ class Array(BaseModel):
                 "that made this audio, list its `channels` in an array file, or give no array."
             )
 
+    def mounted(self, rotation: float, upside_down: bool = False) -> Self:
+        """Flipped about its x axis if `upside_down`, then turned counter-clockwise by `rotation` degrees."""
+        cos, sin, flip = math.cos(math.radians(rotation)), math.sin(math.radians(rotation)), 1 - 2 * upside_down
+        positions = [(cos * x - sin * flip * y, sin * x + cos * flip * y, flip * z) for x, y, z in self.positions]
+        return self.model_copy(update={"positions": tuple(positions)})
+
     @model_validator(mode="after")
     def _check(self) -> Self:
-        used = self.microphone_channels + self.loopback
-        if len(self.microphone_channels) != len(self.positions):
-            raise ValueError(
-                f"`channels` must have one entry for each of the {len(self.positions)} positions"
-            )
+        size, used = len(self.positions), self.microphone_channels + self.other_channels
+        for key, count in ("channels", len(self.microphone_channels)), ("gains", len(self.gains) or size):
+            if count != size:
+                raise ValueError(f"`{key}` must have one entry for each of the {size} positions")
         if len(set(used)) < len(used):
             raise ValueError("a channel is listed twice")
         for (first, here), (second, there) in combinations(enumerate(self.positions), 2):

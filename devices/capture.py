@@ -1,138 +1,129 @@
-"""Live input through PortAudio."""
+"""Live input from a device, which is found again by name if it goes away."""
 
+import contextlib
+import pickle
+import subprocess
+import sys
+import threading
 import time
-from dataclasses import dataclass
+from collections import deque
 from typing import Any
 
-from beamscribe.devices.array import MAX_MICROPHONES, Array
+from beamscribe.devices.array import Array
 from beamscribe.devices.errors import InputError
+from beamscribe.devices.recorder import Request
 from beamscribe.devices.ring import Ring
-from beamscribe.devices.source import Gap, Samples
+from beamscribe.devices.source import Alert, Gap, Samples
 
 BUFFER_SECONDS = 10.0
-_STALL_SECONDS = 5.0
+_STALL_SECONDS = 3.0
+_OPEN_SECONDS = 20.0
+_RETRY_SECONDS = 0.4
+_ZEROS_SECONDS = 3.0
+ONLY_ZEROS = (
+    "gives only zeros. Allow this program to use the microphone in the system's privacy settings, and "
+    "check that the device is not muted."
+)
+# PortAudio's own shutdown can hang on a device that has gone.
+_RECORDER = "import os; from beamscribe.devices.recorder import main; main(); os._exit(0)"
 
 
-@dataclass(frozen=True)
-class Input:
-    """A device that can record."""
+class _Recorder:
+    """One run of the recording process. It is killed if it is silent past its deadline."""
 
-    index: int
-    name: str
-    host_api: str
-    channels: int
-    rate: int
-    is_default: bool
-
-
-def _sounddevice() -> Any:
-    # Imported late: importing it starts PortAudio, which files and sockets do not need.
-    try:
-        import sounddevice
-    except OSError as error:
-        raise InputError(
-            "Microphones need the PortAudio library, which is not installed. "
-            "On Debian or Ubuntu, run `sudo apt install libportaudio2`."
-        ) from error
-    return sounddevice
-
-
-def list_inputs() -> list[Input]:
-    sounddevice = _sounddevice()
-    return [
-        Input(
-            index=device["index"],
-            name=device["name"],
-            host_api=sounddevice.query_hostapis(device["hostapi"])["name"],
-            channels=device["max_input_channels"],
-            rate=round(device["default_samplerate"]),
-            is_default=device["index"] == sounddevice.default.device[0],
+    def __init__(self, request: Request) -> None:
+        self.deadline = time.monotonic() + _OPEN_SECONDS
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _RECORDER],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,  # ALSA reports every device that it probes.
         )
-        for device in sounddevice.query_devices()
-        if device["max_input_channels"]
-    ]
+        assert self.process.stdin
+        with contextlib.suppress(OSError), self.process.stdin as pipe:
+            pickle.dump(request, pipe)
+        threading.Thread(target=self._watch, name="capture-watchdog", daemon=True).start()
 
+    def receive(self) -> Any:
+        """The next message, or None once the process has ended."""
+        assert self.process.stdout
+        try:
+            return pickle.load(self.process.stdout)
+        except (EOFError, pickle.UnpicklingError):
+            return None
 
-def choose_input(inputs: list[Input], name: str | None) -> Input:
-    """The input with this name, or else with this in its name, in any letter case. None is the default.
+    def close(self) -> None:
+        with self.process:
+            self.process.kill()
 
-    Where several host APIs list the one name, that with the most channels wins.
-    """
-    if name is None:
-        matches = [device for device in inputs if device.is_default]
-    else:
-        wanted = name.casefold()
-        matches = [device for device in inputs if wanted == device.name.casefold()]
-        matches = matches or [device for device in inputs if wanted in device.name.casefold()]
-    if not matches:
-        what = "default input device" if name is None else f"input device named '{name}'"
-        raise InputError(
-            f"There is no {what}. Plug it in, or pick one from `beamscribe devices` with --device."
-        )
-    if len(names := sorted({device.name for device in matches})) > 1:
-        raise InputError(f"'{name}' matches several devices: {'; '.join(names)}. Give more of the name.")
-    return max(matches, key=lambda device: device.channels)
+    def _watch(self) -> None:
+        overdue = 0
+        while self.process.poll() is None:
+            time.sleep(0.2)
+            # Twice running, as the reader needs a moment to catch up after this process was suspended.
+            overdue = overdue + 1 if time.monotonic() > self.deadline else 0
+            if overdue > 1:
+                self.process.kill()
 
 
 class Microphone:
-    """A live source. The device runs at its own rate, and PortAudio widens its own format to float32."""
+    """A live source at the device's own rate. Without an `array`, a device with a known name gets its preset."""
 
     def __init__(self, name: str | None, array: Array | None = None, channels: int | None = None) -> None:
-        self.device = choose_input(list_inputs(), name)
-        # A sound server offers any number of channels, and fills the spare ones with copies.
-        offered = self.device.channels if self.device.channels < MAX_MICROPHONES else 1
-        self.rate = self.device.rate
-        self.channels = channels or (array.num_channels if array else offered)
-        if self.channels > self.device.channels:
-            raise InputError(
-                f"'{self.device.name}' has {self.device.channels} input channels, and {self.channels} are "
-                "needed. Pick another device or array, or switch the device to its raw multichannel firmware."
-            )
+        self._recorder = _Recorder(Request(name, array, channels))
+        if not isinstance(opened := self._recorder.receive(), Request):
+            self._recorder.close()
+            raise opened or InputError("The audio driver does not answer. Plug the device in again.")
+        assert opened.rate
+        assert opened.channels
+        self._request, self.name, self.array = opened, opened.name, opened.array
+        self.rate, self.channels = opened.rate, opened.channels
         self._ring = Ring(BUFFER_SECONDS, self.rate, self.channels)
-        self._heard_at = 0.0
-        sounddevice = _sounddevice()
-        try:
-            self._stream = sounddevice.InputStream(
-                device=self.device.index,
-                samplerate=self.rate,
-                channels=self.channels,
-                dtype="float32",
-                callback=self._receive,
-            )
-        except sounddevice.PortAudioError as error:
-            raise self._unavailable(error) from error
+        self._alerts: deque[Alert] = deque(maxlen=16)
+        self._started, self._closed = False, threading.Event()
+        self._heard_at, self._zeros = time.monotonic(), 0
+        self._thread = threading.Thread(target=self._supervise, name="capture", daemon=True)
+        self._thread.start()
 
     def start(self) -> None:
-        self._heard_at = time.monotonic()
-        try:
-            self._stream.start()
-        except _sounddevice().PortAudioError as error:
-            raise self._unavailable(error) from error
+        self._started = True
 
-    def read(self) -> Samples | Gap:
-        arrived = self._ring.read()
-        if (
-            not isinstance(arrived, Gap)
-            and not len(arrived)
-            and time.monotonic() > self._heard_at + _STALL_SECONDS
-        ):
-            raise InputError(
-                f"'{self.device.name}' has stopped sending audio. Check its cable and start again."
-            )
-        return arrived
+    def read(self) -> Samples | Gap | Alert:
+        return self._alerts.popleft() if self._alerts and self._ring.is_empty else self._ring.read()
 
     def close(self) -> None:
-        self._stream.close()
+        self._closed.set()
+        self._recorder.process.kill()
+        self._thread.join()
 
-    def _receive(self, block: Samples, count: int, _times: object, status: Any) -> None:
+    def _supervise(self) -> None:
+        lost = False
+        while True:
+            with contextlib.closing(self._recorder):
+                while not self._closed.is_set() and (arrived := self._recorder.receive()) is not None:
+                    if isinstance(arrived, Gap):
+                        self._ring.lose(round(arrived.seconds * self.rate) * self._started)
+                    elif not isinstance(arrived, Request | InputError) and len(arrived):
+                        self._hear(arrived, lost)
+                        lost = False
+            if not lost and not self._closed.is_set():
+                message = f"'{self.name}' has stopped sending audio. Check its cable; it is tried until it is back."
+                self._alerts.append(Alert("device_lost", message))
+            lost = True
+            if self._closed.wait(_RETRY_SECONDS):
+                return
+            self._recorder = _Recorder(self._request)
+
+    def _hear(self, samples: Samples, after_loss: bool) -> None:
         now = time.monotonic()
-        if status.input_overflow:  # PortAudio does not say how much it dropped, so ask the clock.
-            self._ring.lose(max(0, round((now - self._heard_at) * self.rate) - count))
-        self._heard_at = now
-        self._ring.write(block)
-
-    def _unavailable(self, error: Exception) -> InputError:
-        return InputError(
-            f"Cannot record from '{self.device.name}': {error.args[0]}. "
-            "Close other programs that use it, and check that you may use the microphone."
-        )
+        away, self._heard_at, self._recorder.deadline = now - self._heard_at, now, now + _STALL_SECONDS
+        if after_loss:
+            self._alerts.append(Alert("device_restored", f"'{self.name}' is back after {away:.1f} s."))
+        if not self._started:
+            return
+        if after_loss:
+            self._ring.lose(max(0, round(away * self.rate) - len(samples)))
+        self._ring.write(samples)
+        before, self._zeros = self._zeros, 0 if samples.any() else self._zeros + len(samples)
+        if before < _ZEROS_SECONDS * self.rate <= self._zeros:
+            self._alerts.append(Alert("silent_input", f"'{self.name}' {ONLY_ZEROS}"))

@@ -1,17 +1,32 @@
-"""Interleaved PCM bytes to samples."""
+"""Interleaved PCM bytes to samples, and back."""
 
-from typing import Literal
+import io
+from typing import Literal, NamedTuple
 
 import numpy as np
+import soundfile
 
+from beamscribe.devices.errors import InputError
 from beamscribe.devices.source import Samples
 
-Encoding = Literal["s16le", "s32le", "f32le"]
+Encoding = Literal["s16le", "s24le", "s32le", "f32le", "u8", "mulaw"]
 
-_FORMATS: dict[Encoding, tuple[str, int]] = {
-    "s16le": ("<i2", 2**15),
-    "s32le": ("<i4", 2**31),
-    "f32le": ("<f4", 1),
+_SUBTYPES: dict[Encoding, tuple[str, int]] = {
+    "s16le": ("PCM_16", 2),
+    "s24le": ("PCM_24", 3),
+    "s32le": ("PCM_32", 4),
+    "f32le": ("FLOAT", 4),
+    "u8": ("PCM_U8", 1),
+    "mulaw": ("ULAW", 1),
+}
+_CONTAINERS = {
+    b"RIFF": "WAV",
+    b"RF64": "WAV",
+    b"fLaC": "FLAC",
+    b"OggS": "Ogg",
+    b"\x1a\x45\xdf\xa3": "WebM",
+    b"ID3\x03": "MP3",
+    b"ID3\x04": "MP3",
 }
 
 
@@ -19,13 +34,50 @@ class PcmDecoder:
     """Takes bytes in pieces of any length: what is left of a split sample waits for the next piece."""
 
     def __init__(self, encoding: Encoding, channels: int) -> None:
-        self._dtype, self._full_scale = _FORMATS[encoding]
-        self._channels, self._stride = channels, channels * np.dtype(self._dtype).itemsize
+        self._subtype, width = _SUBTYPES[encoding]
+        self._channels, self.stride = channels, channels * width
         self._leftover = b""
 
     def decode(self, data: bytes) -> Samples:
         data = self._leftover + data
-        whole = len(data) - len(data) % self._stride
+        whole = len(data) - len(data) % self.stride
         self._leftover = data[whole:]
-        samples = np.frombuffer(data[:whole], self._dtype).reshape(-1, self._channels)
-        return samples.astype(np.float32) / np.float32(self._full_scale)
+        samples: Samples
+        if self._subtype == "PCM_16" or not whole:  # Nearly all live audio, and worth a short cut.
+            samples = np.frombuffer(data, "<i2", whole // 2) * np.float32(2**-15)
+        else:
+            layout = {"samplerate": 1, "channels": 1, "subtype": self._subtype, "endian": "LITTLE"}
+            samples, _ = soundfile.read(io.BytesIO(data[:whole]), dtype="float32", format="RAW", **layout)
+        return samples.reshape(-1, self._channels)
+
+
+class PcmFormat(NamedTuple):
+    rate: int
+    channels: int
+    encoding: Encoding
+
+    def decoder(self) -> PcmDecoder:
+        return PcmDecoder(self.encoding, self.channels)
+
+
+def container_of(start: bytes) -> str | None:
+    """The name of the file format that begins with these bytes, if it is a common one."""
+    return "MP4" if start[4:8] == b"ftyp" else _CONTAINERS.get(start[:4])
+
+
+def split_wav(start: bytes) -> tuple[PcmFormat, bytes]:
+    """The format in a WAV stream's header, and the bytes after it. The length that it claims is ignored."""
+    encodings = {subtype: encoding for encoding, (subtype, _) in _SUBTYPES.items()}
+    try:
+        header = soundfile.info(io.BytesIO(start))
+        at = 12
+        while at < len(start) and start[at : at + 4] != b"data":
+            size = int.from_bytes(start[at + 4 : at + 8], "little")
+            at += 8 + size + size % 2
+        return PcmFormat(header.samplerate, header.channels, encodings[header.subtype]), start[at + 8 :]
+    except (soundfile.SoundFileError, KeyError) as error:
+        raise InputError("The WAV header is incomplete, or its samples are compressed. Send plain PCM.") from error
+
+
+def encode_s16(samples: Samples) -> bytes:
+    return np.rint(np.clip(np.nan_to_num(samples) * 2**15, -(2**15), 2**15 - 1)).astype("<i2").tobytes()

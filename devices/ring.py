@@ -17,21 +17,25 @@ class Ring:
         self._buffer = np.zeros((round(seconds * rate), channels), np.float32)
         self._rate = rate
         self._written = self._read = 0
-        self._lost: int | None = None
+        self._lost = 0
         self._gaps: deque[tuple[int, int]] = deque()
+
+    @property
+    def is_empty(self) -> bool:
+        return self._read == self._written
 
     def lose(self, count: int) -> None:
         """Note that `count` samples are missing before the next block."""
-        self._lost = (self._lost or 0) + count
+        self._lost += count
 
     def write(self, block: Samples) -> None:
         size = len(self._buffer)
         if self._written - self._read + len(block) > size:
             self.lose(len(block))
             return
-        if self._lost is not None:
+        if self._lost:
             self._gaps.append((self._written, self._lost))
-            self._lost = None
+            self._lost = 0
         start = self._written % size
         before_wrap = min(len(block), size - start)
         self._buffer[start : start + before_wrap] = block[:before_wrap]

@@ -17,6 +17,14 @@ class Gap:
     seconds: float
 
 
+@dataclass(frozen=True)
+class Alert:
+    """News of the source itself, for a person to read."""
+
+    code: str
+    message: str
+
+
 class LiveSource(Protocol):
     """Audio that arrives at its own pace, from when the source is started."""
 
@@ -25,7 +33,7 @@ class LiveSource(Protocol):
 
     def start(self) -> None: ...
 
-    def read(self) -> Samples | Gap | None:
+    def read(self) -> Samples | Gap | Alert | None:
         """What has arrived, without waiting: perhaps no samples. None means that the source has ended."""
 
     def close(self) -> None: ...

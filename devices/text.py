@@ -7,8 +7,10 @@ from typing import Any
 from beamscribe.devices.errors import InputError
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int = 2**26) -> str:
     try:
+        if path.stat().st_size > limit:
+            raise InputError(f"{path} is larger than {limit // 2**20} MB. Check that it is the right file.")
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error

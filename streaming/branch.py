@@ -44,7 +44,7 @@ class Branch:
             blocks_in(settings.endpoint.pre_roll),
             blocks_in(settings.endpoint.pause),
         )
-        mono = background.num_microphones == 1
+        mono = len(background.working) == 1
         self._postfilter = POSTFILTERS[settings.noise_filter if mono else settings.postfilter]()
         self._beamformer: Beamformer = BEAMFORMERS[settings.beamformer]()
         self._location = Location(np.zeros(len(background.diffuse)))

@@ -49,8 +49,19 @@ class Word(_Record):
     confidence: Rounded
 
 
+class Alternative(_Record):
+    """`confidence` is its share of the probability of all the alternatives."""
+
+    text: str
+    confidence: Rounded
+
+
 class Final(_Record):
-    """An utterance's words. `confidence` is the mean of theirs."""
+    """An utterance's words. `confidence` is the mean of theirs.
+
+    Under a JSGF grammar it has the `rule` and `tags` that it matched. `alternatives`, where asked for,
+    begin with `text` itself.
+    """
 
     type: Literal["final"] = "final"
     utterance: int
@@ -61,16 +72,19 @@ class Final(_Record):
     talker: int
     confidence: Rounded
     words: list[Word]
+    rule: str | None = None
+    tags: list[str] = []
+    alternatives: list[Alternative] = []
 
 
 class Rejected(_Record):
-    """An utterance has ended without words."""
+    """An utterance has ended without a result."""
 
     type: Literal["rejected"] = "rejected"
     utterance: int
     start: Rounded
     end: Rounded
-    reason: Literal["no_words"] = "no_words"
+    reason: Literal["no_words", "outside_grammar", "interrupted"]
 
 
 class Source(_Record):
@@ -87,6 +101,13 @@ class Direction(_Record):
     type: Literal["direction"] = "direction"
     time: Rounded
     sources: list[Source]
+
+
+class Level(_Record):
+    """A microphone's recent level, in decibels below full scale. One that is not `ok` is left out."""
+
+    level: Annotated[float, AfterValidator(lambda value: round(value, 1))]
+    state: Literal["ok", "dead", "noisy"]
 
 
 class Notice(_Record):

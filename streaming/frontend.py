@@ -1,6 +1,6 @@
 """The front end: audio from an array in, each talker's enhanced speech out."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,14 +16,16 @@ from beamscribe.streaming.enhancement.subtraction import (
 )
 from beamscribe.streaming.enhancement.wpe import Wpe
 from beamscribe.streaming.events import Direction, Notice, Source
+from beamscribe.streaming.enhancement.echo import EchoCanceller
+from beamscribe.streaming.health import Health
 from beamscribe.streaming.intake import Intake
 from beamscribe.streaming.seats import Seats
 from beamscribe.streaming.settings import StreamSettings
-from beamscribe.streaming.signals import Routed
+from beamscribe.streaming.signals import Audio, Monitored, Routed
 from beamscribe.streaming.spatial.attention import Attention
 from beamscribe.streaming.spatial.geometry import Geometry
 from beamscribe.streaming.spatial.tracker import Track
-from beamscribe.streaming.spectral.stft import BLOCK, HOP, Analysis
+from beamscribe.streaming.spectral.stft import BLOCK, HOP, Analysis, Spectra
 
 Output = Routed | Direction | Notice
 
@@ -55,7 +57,12 @@ class FrontEnd:
         continuous: bool = False,
     ) -> None:
         self._intake, self._rate = Intake(array, rate, channels), rate
-        size, self._geometry = self._intake.num_microphones, Geometry.of(array)
+        size, self._settings = len(self._intake.microphones), settings
+        self._geometry = Geometry.of(array and array.mounted(settings.rotation, settings.upside_down))
+        self.health = Health(self._intake.microphones)
+        self._canceller = EchoCanceller(size, len(array.loopback)) if array and array.loopback else None
+        self.monitor: Callable[[Monitored], None] | None = None
+        self._monitored: Branch | None = None
         self._analysis = Analysis(size)
         self._wpe = Wpe(size) if settings.dereverberation == "wpe" and size > 1 else None
         self._attention = Attention(settings, size, self._geometry)
@@ -105,18 +112,46 @@ class FrontEnd:
         self._position = self._resumed = round(self.seconds * RATE)
 
     def _process(self, samples: Samples, end: int) -> Iterator[Output]:
-        spectra = self._analysis(samples)
-        spectra = self._wpe(spectra) if self._wpe else spectra
-        self._attention.hear(spectra)
+        microphones, loopback = np.hsplit(samples, [len(self._intake.microphones)])
+        if end >= self._position + BLOCK:
+            yield from self.health.check(microphones, self._position / RATE)
+        spectra = self._clean(microphones, loopback)
+        self._attention.hear(spectra, only_playback=bool(self._canceller and self._canceller.only_playback))
         start = self._position - HOP
         block = Block(start, slice(max(0, self._resumed - start), min(BLOCK, end - start)), spectra)
         self._position += BLOCK
         for number, track in enumerate(self._assign()):
             for signal in self._branches[number].push(block, track):
                 yield from (Routed(number, passed) for passed in self._subtractions[number].push(signal))
+        self._play(block, microphones)
         if self._geometry and self._position >= self._next_direction:
             self._next_direction = (self._position // _DIRECTION_INTERVAL + 1) * _DIRECTION_INTERVAL
             yield from self._directions(min(self._position, end) / RATE)
+
+    def _clean(self, microphones: Samples, loopback: Samples) -> Spectra:
+        """The spectra without failed microphones, playback or late echoes."""
+        working, background = self.health.working, self._attention.background
+        if (working != background.working).any():
+            background.use(working)
+            if self._wpe:
+                self._wpe.use(working)
+        microphones = microphones * working
+        if self._canceller:
+            microphones = self._canceller(microphones, loopback) * working
+        spectra = self._analysis(microphones)
+        return self._wpe(spectra) if self._wpe else spectra
+
+    def _play(self, block: Block, microphones: Samples) -> None:
+        """The monitor has a branch of its own, so that listening changes no result."""
+        if self.monitor is None:
+            self._monitored = None
+            return
+        if self._monitored is None:
+            settings = self._settings.updated({"endpoint": {"pre_roll": 0, "pause": 0.3}})
+            self._monitored = Branch(settings, Seats(settings.beamformer), self._attention.background, True)
+        signals = self._monitored.push(block, next(iter(self._attention.speaking), None))
+        pieces = [signal.samples for signal in signals if isinstance(signal, Audio)]
+        self.monitor(Monitored(np.concatenate([np.zeros(0, np.float32), *pieces]), microphones))
 
     def _assign(self) -> list[Track | None]:
         """Who speaks on each branch. A talker keeps theirs; a new one takes a free branch, idle ones first."""

@@ -49,14 +49,17 @@ class Intake:
         if array:
             array.check_channels(channels)
         self._channels = channels
-        self._microphones = list(array.microphone_channels if array else range(channels))
-        self.num_microphones = len(self._microphones)
-        self._resampler = soxr.ResampleStream(rate, RATE, self.num_microphones) if rate != RATE else None
-        self._incoming = _Blocker(rate // 50, self.num_microphones)
-        self._outgoing = _Blocker(BLOCK, self.num_microphones)
+        self.microphones = list(array.microphone_channels if array else range(channels))
+        self._used = self.microphones + list(array.loopback if array else ())
+        self._gains = np.ones(len(self._used), np.float32)
+        if array and array.gains:
+            self._gains[: len(array.gains)] = 10 ** (-np.array(array.gains) / 20)
+        self._resampler = soxr.ResampleStream(rate, RATE, len(self._used)) if rate != RATE else None
+        self._incoming = _Blocker(rate // 50, len(self._used))
+        self._outgoing = _Blocker(BLOCK, len(self._used))
 
     def select(self, audio: ArrayLike) -> Samples:
-        """The microphones' channels of (samples, channels) audio, as finite float32."""
+        """The microphones and then the loopback channels of (samples, channels) audio, as finite float32."""
         samples = np.asarray(audio)
         if samples.ndim == 1 and self._channels == 1:
             samples = samples[:, None]
@@ -68,9 +71,10 @@ class Intake:
         if samples.dtype.kind not in "fi":
             raise InputError(f"Samples must be floats or signed integers, not {samples.dtype}.")
         full_scale = -np.iinfo(samples.dtype).min if samples.dtype.kind == "i" else 1
-        samples = samples[:, self._microphones]
-        samples = np.where(np.isfinite(samples), samples, 0) / full_scale
-        return np.clip(samples, -_LOUDEST, _LOUDEST).astype(np.float32, copy=False)
+        samples = samples.take(self._used, axis=1)
+        if samples.dtype.kind == "f":
+            samples = np.where(np.abs(samples) <= _LOUDEST, samples, 0)
+        return samples.astype(np.float32, copy=False) * (self._gains / np.float32(full_scale))
 
     def push(self, samples: Samples) -> Iterator[Samples]:
         """The blocks that `samples`, from `select`, complete."""

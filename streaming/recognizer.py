@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from beamscribe.devices import Array, AudioFile, InputError
+from beamscribe.devices import Array, open_audio
 from beamscribe.devices.demo import DEMO_SCENE
 from beamscribe.models.acoustic import AcousticModel
 from beamscribe.models.features import RATE
@@ -53,7 +53,7 @@ class Recognizer:
 
     def warm_up(self) -> None:
         """Compile or load every kernel and run the model once, so that the first utterance is not slow."""
-        with AudioFile(DEMO_SCENE) as scene:
+        with open_audio(DEMO_SCENE) as scene:
             stream = self.stream(Array.preset("circular8"), settings=StreamSettings(partials=False))
             stream.feed(scene.read(2 * RATE))
         stream.finish()

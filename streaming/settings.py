@@ -11,6 +11,7 @@ from pydantic import (
     ConfigDict,
     Field,
     FiniteFloat,
+    SecretStr,
     ValidationError,
 )
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
@@ -23,6 +24,26 @@ Degrees = Annotated[FiniteFloat, AfterValidator(lambda degrees: degrees % 360)]
 AnyCase = BeforeValidator(lambda name: name.strip().lower() if isinstance(name, str) else name)
 Commas = BeforeValidator(lambda items: [*filter(None, items.split(","))] if isinstance(items, str) else items)
 Blank = BeforeValidator(lambda value: None if value == "" else value)
+
+
+def room_name(name: str) -> str:
+    """Names are the same in any letter case."""
+    if not (0 < len(name) <= 64 and name.isprintable() and "/" not in name):
+        raise InputError("A room's name has 1 to 64 printable characters, and no slash.")
+    return name.casefold()
+
+
+def _split_address(address: Any) -> Any:
+    if isinstance(address, str) and ":" not in address:
+        raise ValueError(f"'{address}' is not HOST:PORT, such as 127.0.0.1:10300")
+    return [part.strip("[]") for part in address.rsplit(":", 1)] if isinstance(address, str) else address
+
+
+RoomName = Annotated[str, AfterValidator(room_name)]
+Address = Annotated[tuple[str, Annotated[int, Field(ge=0, le=65535)]], BeforeValidator(_split_address)]
+Secret = Annotated[SecretStr, Field(min_length=1)]
+File = Annotated[Annotated[Path, AfterValidator(Path.expanduser)] | None, Blank]
+Names = Annotated[tuple[str, ...], Commas]
 
 
 class Sector(NamedTuple):
@@ -61,9 +82,11 @@ class _Group(BaseModel):
 
 def _merge(tree: dict[str, Any], changes: Mapping[str, Any]) -> None:
     for path, value in changes.items():
+        if path.count(".") > 3:
+            raise InputError("Bad setting: no key has that many dots; check its spelling.")
         key, _, rest = path.partition(".")
         change = {rest: value} if rest else value
-        if isinstance(change, Mapping) and isinstance(tree.get(key), dict):
+        if isinstance(change, Mapping) and isinstance(tree.setdefault(key, {}), dict):
             _merge(tree[key], change)
         else:
             tree[key] = change
@@ -89,6 +112,9 @@ class StreamSettings(_Group):
     ignore: Sectors = Field((), description="Sectors never to transcribe, each `FROM:TO` counter-clockwise.")
     talkers: int = Field(1, ge=1, le=3, description="How many people may be transcribed at once.")
     partials: bool = Field(True, description="Report words while they are being spoken.")
+    alternatives: int = Field(0, ge=0, le=10, description="How many readings each final lists.")
+    rotation: Degrees = Field(0, description="Degrees by which the array is turned counter-clockwise.")
+    upside_down: bool = Field(False, description="The array is flipped about its x axis, before any rotation.")
     dereverberation: Annotated[Literal["wpe", "none"], AnyCase] = Field(
         "wpe", description="Removes late echoes from every channel."
     )
@@ -98,10 +124,10 @@ class StreamSettings(_Group):
     beamformer: Annotated[
         Literal["mpdr", "mvdr", "superdirective", "griffiths-jim", "delay-and-sum", "none"], AnyCase
     ] = Field("mpdr", description="`none` takes the first microphone.")
-    postfilter: Annotated[Literal["spatial", "coherence", "none"], AnyCase] = Field(
+    postfilter: Annotated[Literal["learned", "spatial", "coherence", "none"], AnyCase] = Field(
         "spatial", description="Removes the noise left in the beam of several microphones."
     )
-    noise_filter: Annotated[Literal["wiener", "spectral-subtraction", "none"], AnyCase] = Field(
+    noise_filter: Annotated[Literal["learned", "wiener", "spectral-subtraction", "none"], AnyCase] = Field(
         "none", description="Removes steady noise from mono input."
     )
     subtraction: Annotated[Literal["online", "past-and-present", "offline", "none"], AnyCase] = Field(
@@ -110,29 +136,61 @@ class StreamSettings(_Group):
     endpoint: EndpointSettings = EndpointSettings()
     search: SearchSettings = SearchSettings()
 
+    def check_live(self) -> None:
+        if self.subtraction in ("offline", "past-and-present"):
+            raise InputError(f"subtraction={self.subtraction} reads ahead, so it is for files. Use `online`.")
+
 
 class ServerSettings(_Group):
     host: str = Field("127.0.0.1", description="The address to listen on.")
     port: int = Field(8000, ge=0, le=65535, description="The port to listen on; 0 takes a free one.")
-    origins: Annotated[tuple[str, ...], Commas] = Field(
-        (), description="Web origins that may connect, besides pages from this machine's loopback."
+    token: Annotated[Secret | None, Blank] = Field(None, description="What clients must give. Needed beyond loopback.")
+    token_file: File = Field(None, description="A file with the token. One is written there if it is missing.")
+    room_tokens: dict[RoomName, Secret] = Field({}, description="A read-only token for each room that is named.")
+    origins: Names = Field((), description="Web origins that may connect, besides the server's own.")
+    hosts: Names = Field((), description="Names to answer to, besides addresses and this machine's own.")
+    max_streams: int = Field(0, ge=0, description="Further streams are refused; 0 is what the cores can serve.")
+    max_followers: int = Field(500, ge=1, description="Further followers and listeners are refused.")
+    max_upload_mb: float = Field(100, gt=0, description="Larger uploads are refused.")
+    idle_seconds: float = Field(30, gt=0, description="A sender that is silent for this long is closed.")
+    wyoming: Annotated[Address | None, Blank] = Field(None, description="`HOST:PORT` for Wyoming speech to text.")
+    wyoming_microphone: Annotated[Address | None, Blank] = Field(
+        None, description="`HOST:PORT` for a room's beam as a Wyoming microphone."
     )
-    max_streams: int = Field(8, ge=1, description="Further streams are refused.")
+    wyoming_room: RoomName = Field("default", description="The room that the Wyoming microphone plays.")
 
 
-class Settings(StreamSettings):
+class SourceSettings(_Group):
+    array: Annotated[str | None, Blank] = Field(None, description="A preset or an array file.")
+    device: Annotated[str | None, Blank] = Field(
+        None, description="The input: part of its name, `card:ID` or `usb:PORT`."
+    )
+    file: File = Field(None, description="A recording to play at its own pace, in place of a device.")
+    channels: int | None = Field(None, ge=1, description="Channels to record, if not the array's or the device's.")
+
+
+class RoomSettings(SourceSettings):
+    """One of a server's own arrays."""
+
+    look: Annotated[Degrees | None, Blank] = None
+    ignore: Sectors = ()
+    rotation: Degrees = 0
+    upside_down: bool = False
+
+
+class Settings(SourceSettings, StreamSettings):
     """Everything, including what only the owner of the process may choose."""
 
-    array: Annotated[str | None, Blank] = Field(None, description="A preset or an array file.")
-    device: Annotated[str | None, Blank] = Field(None, description="The input device, by name or part of it.")
-    channels: int | None = Field(
-        None, ge=1, description="Channels to record, if not the array's or the device's."
-    )
-    model: str = Field("parakeet", description="`parakeet`, or a folder with a copy of it.")
-    cache: Path | None = Field(
-        None, description="Where converted models are kept; unset is the user's cache."
-    )
+    model: str = Field("parakeet", description="`parakeet`, `alphadigits`, or a model's folder.")
+    grammar: File = Field(None, description="JSGF, or one sentence a line. Other speech is rejected.")
+    phrases: File = Field(None, description="Names and jargon to favour, one a line.")
+    ngram: File = Field(None, description="An ARPA language model that weights the search.")
+    lexicon: File = Field(None, description="More pronunciations, for an HMM model.")
+    cache: File = Field(None, description="Where converted models are kept; unset is the user's cache.")
     threads: int = Field(0, ge=0, le=256, description="Threads for the model; 0 is one per core.")
+    record: File = Field(None, description="A folder in which the server keeps audio and transcripts.")
+    record_quota_gb: float = Field(10, gt=0, description="Recording stops when its folder holds this much.")
+    rooms: dict[RoomName, RoomSettings] = Field({}, description="The server's own arrays, by room.")
     server: ServerSettings = ServerSettings()
 
     @classmethod

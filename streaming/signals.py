@@ -43,3 +43,10 @@ class Routed(NamedTuple):
 
     branch: int
     signal: Signal
+
+
+class Monitored(NamedTuple):
+    """The latest audio, for people to listen to: the beam, and (samples, microphones) as they came."""
+
+    beam: Mono
+    microphones: Mono

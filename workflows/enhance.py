@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from beamscribe.devices import Array, AudioFile, InputError, Samples
+from beamscribe.devices import Array, InputError, Recorded, Samples
 from beamscribe.models.features import RATE
 from beamscribe.streaming import StreamSettings
 from beamscribe.streaming.frontend import FrontEnd, Output
@@ -29,10 +29,13 @@ def enhanced(
     )
 
 
-def enhance(recording: AudioFile, target: Path, array: Array | None, settings: StreamSettings) -> None:
+def check_not_an_input(target: Path, inputs: Iterable[Path]) -> None:
+    if target.exists() and any(file.exists() and target.samefile(file) for file in inputs):
+        raise InputError(f"{target} is an input, which would be lost. Name another file for the output.")
+
+
+def enhance(recording: Recorded, target: Path, array: Array | None, settings: StreamSettings) -> None:
     """Write 16 kHz mono, in the format that the suffix of `target` names. It appears only once it is whole."""
-    if target.exists() and target.samefile(recording.path):
-        raise InputError(f"{target} is the input, which would be lost. Name another file for the output.")
     if (container := target.suffix[1:].upper()) not in ("WAV", "FLAC"):
         raise InputError(f"Cannot write {target}. Give the output a name that ends in .wav or .flac.")
     pieces = enhanced(recording.blocks(), array, recording.rate, recording.channels, settings)

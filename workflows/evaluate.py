@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import jiwer
 import numpy as np
 
-from beamscribe.devices import Array, AudioFile
+from beamscribe.devices import Array, open_audio
 from beamscribe.streaming import Recognizer, Settings
-from beamscribe.streaming.events import Final
+from beamscribe.streaming.events import Done, Final
 from beamscribe.streaming.spatial.geometry import turn
 from beamscribe.workflows.manifest import Recording, plain_words
 from beamscribe.workflows.transcribe import transcribe
@@ -66,17 +66,16 @@ def word_errors(said: str, heard: str) -> int:
 def evaluate(recognizer: Recognizer, recordings: Sequence[Recording], settings: Settings) -> Iterator[Result]:
     """An array or a look direction in the settings overrides the manifest's. Every file is checked first."""
     for recording in recordings:
-        AudioFile(recording.audio).close()
+        open_audio(recording.audio).close()
     for recording in recordings:
         name = settings.array or recording.array
         steered = settings.updated({"look": recording.look}) if settings.look is None else settings
         began = time.process_time()
-        with AudioFile(recording.audio) as audio:
-            events = transcribe(recognizer, audio, Array.load(name) if name else None, steered.for_stream())
-            finals = sorted(
-                (event for event in events if isinstance(event, Final)), key=lambda final: final.start
-            )
-        yield Result(recording, finals, audio.seconds, time.process_time() - began)
+        with open_audio(recording.audio) as audio:
+            *events, done = transcribe(recognizer, audio, Array.load(name) if name else None, steered.for_stream())
+        assert isinstance(done, Done)
+        finals = sorted((event for event in events if isinstance(event, Final)), key=lambda final: final.start)
+        yield Result(recording, finals, done.duration, time.process_time() - began)
 
 
 def by_condition(results: Iterable[Result]) -> dict[str, list[Result]]:

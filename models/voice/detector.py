@@ -21,7 +21,7 @@ class VoiceDetector:
     """A dense layer and a GRU, listening to one beam 64 ms at a time. It has no look-ahead."""
 
     def __init__(self, traits: Floats) -> None:
-        self._weights, self._features = _weights(), Features()
+        self.traits, self._weights, self._features = traits, _weights(), Features()
         self._bias = self._weights["traits.weight"] @ traits + self._weights["traits.bias"]
         self._state: Floats = np.zeros(self._weights["voice.weight"].size, np.float32)
 

@@ -35,7 +35,8 @@ class Network(torch.nn.Module):
 
     def forward(self, planes: torch.Tensor, traits: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """(steps, examples, frames, planes, bands) to logits: of a voice, and of the first half's masks."""
-        state = self.gru((self.input(planes.flatten(-2)) + self.traits(traits)[:, None]).relu().flatten(-2))[0]
+        embedded = (self.input(planes.flatten(-2)) + self.traits(traits)[:, None]).relu()
+        state = self.gru(embedded.flatten(-2))[0]
         half = planes.shape[1] // 2
         context = self.mask(state[:, :half]).unflatten(-1, (FRAMES_PER_STEP, NUM_BANDS))
         return self.voice(state)[..., 0], context + (self.direct * planes[:, :half]).sum(-2)
@@ -53,6 +54,9 @@ def loss_on(network: Network, masked: list[Example], others: list[Example], rng:
     planes = stacked("features")
     colouring = torch.nn.functional.interpolate(0.25 * torch.randn(BATCH, 1, 8), NUM_BANDS, mode="linear")
     planes[..., 1, :] += colouring
+    # A hidden stretch of bands stops the network from knowing its few talkers by heart.
+    hidden = (torch.arange(NUM_BANDS) - NUM_BANDS * torch.rand(BATCH, 1, 1, 1)).abs() < 5 * torch.rand(BATCH, 1, 1, 1)
+    planes[:, BATCH // 2 :] *= ~hidden[BATCH // 2 :]
     voice, mask = network(planes, torch.tensor(np.stack([example.traits for example in chosen])))
     error = (0.6 * torch.nn.functional.logsigmoid(mask)).exp() * stacked("heard") - stacked("wanted")
     # Speech that is removed costs a recogniser more than noise that is left.
@@ -61,7 +65,7 @@ def loss_on(network: Network, masked: list[Example], others: list[Example], rng:
     return torch.stack([voice_loss, mask_loss])
 
 
-def train(examples: list[Example], updates: int) -> Network:
+def train(examples: list[Example], updates: int, out: Path) -> None:
     def pools(part: list[Example]) -> list[list[Example]]:
         return [[example for example in part if (example.wanted is None) == side] for side in (False, True)]
 
@@ -76,12 +80,12 @@ def train(examples: list[Example], updates: int) -> Network:
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1)
         optimiser.step()
         schedule.step()
-        if update % 500 == 0:
+        if (updates - update) % 500 == 0:
             with torch.no_grad():
                 for name, part in ("seen", learning), ("held out", checking):
                     voice, mask = sum(loss_on(network, *part, np.random.default_rng(n)) for n in range(12)) / 12
                     print(f"update {update}, {name}: voice {voice:.4f}, mask {mask:.4f}", flush=True)
-    return network
+            np.savez(out, **{name: value.half().numpy() for name, value in network.state_dict().items()})
 
 
 def main() -> None:
@@ -89,15 +93,14 @@ def main() -> None:
     parser.add_argument("folders", type=Path, nargs="+")
     parser.add_argument("--soundfont", type=Path, required=True)
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--scenes", type=int, default=1500)
-    parser.add_argument("--updates", type=int, default=7000)
+    parser.add_argument("--scenes", type=int, default=1800)
+    parser.add_argument("--updates", type=int, default=6000)
     options = parser.parse_args()
     job = partial(record, options.folders, options.soundfont, num_scenes=SCENES_PER_JOB)
     with ProcessPoolExecutor() as pool:
         examples = [made for part in pool.map(job, range(options.scenes // SCENES_PER_JOB)) for made in part]
     torch.set_num_threads(1)
-    network = train(examples, options.updates)
-    np.savez(options.out, **{name: value.half().numpy() for name, value in network.state_dict().items()})
+    train(examples, options.updates, options.out)
 
 
 if __name__ == "__main__":

@@ -9,11 +9,11 @@ from typing import Any, Literal
 from fastapi import APIRouter, WebSocket
 from pydantic import BaseModel, Field, ValidationError
 
-from beamscribe.devices import Encoding, InputError
+from beamscribe.devices import Encoding, InputError, PcmFormat
 from beamscribe.devices.errors import explain
 from beamscribe.server.link import Link, accept
 from beamscribe.server.messages import Envelope
-from beamscribe.server.protocols.foreign import Format, setup, unwrap
+from beamscribe.server.protocols.foreign import setup, unwrap
 from beamscribe.server.service import TheService
 from beamscribe.streaming.events import Final, Partial, Rejected, SpeechStart
 
@@ -112,7 +112,7 @@ async def deepgram(socket: WebSocket, service: TheService) -> None:
         while isinstance(message := await service.patiently(link.receive), str):
             if _command(message) == "CloseStream":
                 return await translator.metadata(digest.hexdigest(), query.channels)
-        audio, message = unwrap(message, Format(query.sample_rate, query.channels, _ENCODINGS[query.encoding]))
+        audio, message = unwrap(message, PcmFormat(query.sample_rate, query.channels, _ENCODINGS[query.encoding]))
         array, settings = setup(service, audio.channels, socket.query_params)
         pause = min(max(query.endpointing / 1000, settings.endpoint.pause), 5)
         settings = settings.updated({"partials": query.interim_results, "endpoint.pause": pause})

@@ -1,41 +1,20 @@
 """What the adapters for other servers' clients share."""
 
-import io
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
-import soundfile
-
-from beamscribe.devices import Array, Encoding, InputError, PcmDecoder
-from beamscribe.devices.pcm import container_of
+from beamscribe.devices import Array, InputError, PcmFormat
+from beamscribe.devices.pcm import container_of, split_wav
 from beamscribe.server.errors import Refusal
 from beamscribe.server.service import Service
 from beamscribe.streaming import StreamSettings
 
-_WAV_ENCODINGS: dict[str, Encoding] = {"PCM_16": "s16le", "PCM_32": "s32le", "FLOAT": "f32le", "ULAW": "mulaw"}
 
-
-class Format(NamedTuple):
-    rate: int
-    channels: int
-    encoding: Encoding
-
-    def decoder(self) -> PcmDecoder:
-        return PcmDecoder(self.encoding, self.channels)
-
-
-def unwrap(first: bytes, declared: Format) -> tuple[Format, bytes]:
+def unwrap(first: bytes, declared: PcmFormat) -> tuple[PcmFormat, bytes]:
     """The format and samples of a first message. Clients often send a WAV file, header and all."""
-    if (container := container_of(first)) is None:
-        return declared, first
-    try:
-        if container == "WAV":
-            header = soundfile.info(io.BytesIO(first))
-            found = Format(header.samplerate, header.channels, _WAV_ENCODINGS[header.subtype])
-            return found, first[first.index(b"data") + 8 :]
-    except (soundfile.SoundFileError, KeyError, ValueError):
-        pass
-    raise Refusal("bad_audio", f"This {container} audio cannot be streamed. Send 16-bit PCM, bare or as WAV.")
+    if (container := container_of(first)) not in (None, "WAV"):
+        raise Refusal("bad_audio", f"This {container} audio cannot be streamed. Send 16-bit PCM, bare or as WAV.")
+    return split_wav(first) if container else (declared, first)
 
 
 def setup(service: Service, channels: int, extras: Mapping[str, Any]) -> tuple[Array | None, StreamSettings]:

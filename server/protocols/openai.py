@@ -14,7 +14,7 @@ from starlette.datastructures import FormData, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 
-from beamscribe.devices import AudioFile, InputError
+from beamscribe.devices import InputError, Recorded, open_audio
 from beamscribe.devices.errors import explain
 from beamscribe.server.errors import Refusal
 from beamscribe.server.messages import Envelope
@@ -44,7 +44,7 @@ async def transcriptions(request: Request, service: TheService) -> Response:
             fields = _Fields.model_validate(dict(form))
             if not isinstance(upload := form.get("file"), UploadFile):
                 raise InputError("The form has no `file`. Attach the audio under that name.")
-            with await asyncio.to_thread(AudioFile, upload.file, "The upload") as recording:
+            with await asyncio.to_thread(open_audio, upload.file, "The upload") as recording:
                 keywords = [word for word in form.getlist("keywords[]") if isinstance(word, str)]
                 finals, seconds = await _recognise(request, service, recording, fields, keywords)
         except ValidationError as error:
@@ -77,7 +77,7 @@ async def _read_form(request: Request, service: Service) -> FormData:
 
 
 async def _recognise(
-    request: Request, service: Service, recording: AudioFile, fields: _Fields, keywords: list[str]
+    request: Request, service: Service, recording: Recorded, fields: _Fields, keywords: list[str]
 ) -> tuple[list[Final], float]:
     finals: list[Final] = []
 

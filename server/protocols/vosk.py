@@ -6,11 +6,11 @@ from typing import Any
 from fastapi import APIRouter, WebSocket
 from pydantic import BaseModel, Field, ValidationError
 
-from beamscribe.devices import InputError
+from beamscribe.devices import InputError, PcmFormat
 from beamscribe.devices.errors import explain
 from beamscribe.server.link import Link, accept
 from beamscribe.server.messages import Envelope
-from beamscribe.server.protocols.foreign import Format, setup, unwrap
+from beamscribe.server.protocols.foreign import setup, unwrap
 from beamscribe.server.service import Service, TheService
 from beamscribe.streaming.events import Final, Partial, Rejected
 
@@ -87,7 +87,7 @@ async def vosk(socket: WebSocket, service: TheService) -> None:
 
 
 async def _converse(link: Link, service: Service, config: _Config, first: bytes, extras: dict[str, str]) -> None:
-    audio, samples = unwrap(first, Format(round(config.sample_rate), 1, "s16le"))
+    audio, samples = unwrap(first, PcmFormat(round(config.sample_rate), 1, "s16le"))
     array, settings = setup(service, audio.channels, extras)
     settings = settings.updated({"alternatives": min(config.max_alternatives, 10)})
     replies = _Replies(config)

@@ -10,10 +10,8 @@ from beamscribe.streaming.spectral.algebra import (
     accumulate,
     distortionless,
     loaded,
-    mean_diagonal,
     project,
     transform,
-    whitener,
 )
 from beamscribe.streaming.spectral.stft import BLOCK_FRAMES, NUM_BINS, TINY, Spectra, blocks_in, power
 
@@ -32,7 +30,7 @@ class Beamformer(Protocol):
 class FirstMicrophone:
     def weights(self, spectra: Spectra, steering: Spectra, background: Background) -> Spectra:
         weights = np.zeros_like(steering)
-        weights[0] = 1
+        weights[background.working.argmax()] = 1
         return weights
 
 
@@ -40,7 +38,7 @@ class DelayAndSum:
     """w = d / M. The delays are phase shifts, so they need not be whole samples."""
 
     def weights(self, spectra: Spectra, steering: Spectra, background: Background) -> Spectra:
-        return steering / np.float32(len(steering))
+        return steering * (background.working / background.num_working).astype(np.float32)[:, None]
 
 
 class Superdirective:
@@ -109,7 +107,7 @@ class Mpdr:
         weights = share / BLOCK_FRAMES / np.maximum((heard + heard.mean(0)) / 2, floor)
         accumulate(self._covariance, np.full(NUM_BINS, 1 - share, np.float32), spectra, weights)
         prior = np.float32(_MPDR_PRIOR) / usual
-        self._whitening = whitener(loaded(self._covariance + prior * background.shape, _MPDR_LOADING))
+        self._whitening = background.whitener(loaded(self._covariance + prior * background.shape, _MPDR_LOADING))
         return distortionless(self._whitening, transfer)
 
 

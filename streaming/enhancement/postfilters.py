@@ -6,7 +6,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
+from beamscribe.models.voice import VoiceDetector
 from beamscribe.streaming.spatial.background import Background
+from beamscribe.streaming.spatial.cues import Views
 from beamscribe.streaming.spatial.delays import unit
 from beamscribe.streaming.spectral.algebra import project, transform
 from beamscribe.streaming.spectral.stft import NUM_BINS, TINY, Reals, Spectra, power
@@ -14,7 +16,7 @@ from beamscribe.streaming.spectral.stft import NUM_BINS, TINY, Reals, Spectra, p
 _FLOOR = 0.15
 _MEMORY = 0.85
 _CAP = 3.0
-_OVER = 1.0
+_MASK_FLOOR = 0.1
 
 
 class Beam(NamedTuple):
@@ -73,9 +75,26 @@ class Spatial(Wiener):
         background = beam.background
         white = background.whiten(beam.spectra)
         ahead = power(project(unit(background.whiten(beam.steering[None]))[0], white))
-        aside = (power(white).sum(1) - ahead) / max(1, background.num_microphones - 1)
-        noise: Reals = _OVER * beam.usual_noise() * np.clip(aside / background.level, 1e-3, _CAP) + TINY
+        aside = (power(white).sum(1) - ahead) / max(1, background.num_working - 1)
+        noise: Reals = beam.usual_noise() * np.clip(aside / background.level, 1e-3, _CAP) + TINY
         return noise
+
+
+class Learned:
+    """The voice detector's mask, from the beam and from how much of the sound comes from elsewhere.
+
+    Its floor falls as the background nears the talker's level, so in a quiet room it does little.
+    """
+
+    def __init__(self) -> None:
+        self._detector: VoiceDetector | None = None
+
+    def gain(self, beam: Beam) -> Reals:
+        background, heard = beam.background, power(beam.output)
+        if self._detector is None or self._detector.traits is not background.traits:
+            self._detector = VoiceDetector(background.traits)
+        self._detector.hear(Views(beam.spectra, background).toward(beam.steering, heard)[0])
+        return _MASK_FLOOR + (1 - _MASK_FLOOR) * self._detector.mask()
 
 
 class SpectralSubtraction:
@@ -117,6 +136,7 @@ class Coherence:
 
 
 POSTFILTERS: dict[str, Callable[[], PostFilter]] = {
+    "learned": Learned,
     "spatial": Spatial,
     "coherence": Coherence,
     "wiener": Wiener,

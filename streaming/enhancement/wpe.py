@@ -1,6 +1,7 @@
 """Online dereverberation by weighted prediction error (WPE)."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg.blas import cherk
 from scipy.linalg.lapack import cposv
 
@@ -12,6 +13,7 @@ _DELAY = 2
 _MAX_TAPS = 12
 _MAX_UNKNOWNS = 48
 _GROUPS = 16
+_WIDTH = NUM_BINS // _GROUPS
 _SPAN = _GROUPS * BLOCK_FRAMES
 _KEEP = 0.95
 _LOADING = 1e-5
@@ -54,6 +56,13 @@ class Wpe:
         self._statistics = [np.zeros((size, size), np.complex64, order="F") for _ in range(NUM_BINS)]
         self._evidence = np.zeros(_GROUPS)
         self._blocks = 0
+        self._working: NDArray[np.bool_] = np.ones(num_microphones, bool)
+
+    def use(self, working: NDArray[np.bool_]) -> None:
+        """Predict from these microphones alone, and for them alone."""
+        self._working = working
+        for group in range(_GROUPS):
+            self._solve(group)
 
     def __call__(self, spectra: Spectra) -> Spectra:
         start = self._blocks * BLOCK_FRAMES % len(self._history)
@@ -68,23 +77,27 @@ class Wpe:
         limited: Spectra = result * np.sqrt(np.minimum(1, 2 * before / (after + TINY)))[:, None]
         return limited
 
-    def _renew(self, group: int, frames: np.typing.NDArray[np.intp]) -> None:
-        bins = slice(1 + group * (width := NUM_BINS // _GROUPS), 1 + (group + 1) * width)
+    def _renew(self, group: int, frames: NDArray[np.intp]) -> None:
+        bins = slice(1 + group * _WIDTH, 1 + (group + 1) * _WIDTH)
         heard = self._output_power[frames, bins].T
         if not heard.any():
             return
         stacked = self._history[..., bins].transpose(2, 0, 1)[:, frames[:, None] - self._lags]
-        stacked = np.ascontiguousarray(stacked).reshape(width, _SPAN, -1)
+        stacked = np.ascontiguousarray(stacked).reshape(_WIDTH, _SPAN, -1)
         floor = 1e-3 * power(stacked).mean(-1) + TINY
         stacked *= ((heard > 0) / np.sqrt(heard + floor))[..., None]
         self._evidence[group] = _KEEP * self._evidence[group] + np.count_nonzero(heard[0])
-        loading = _LOADING + _PRIOR_FRAMES / (self._evidence[group] + 1)
+        for f, rows in enumerate(stacked, bins.start):
+            cherk(1, rows.T, _KEEP, self._statistics[f], overwrite_c=True)
+        self._solve(group)
+
+    def _solve(self, group: int) -> None:
         taps, size = self._filters.shape[:2]
         unknowns, diagonal = taps * size, np.diag_indices(taps * size)
-        for f, rows in enumerate(stacked, bins.start):
-            statistics = cherk(1, rows.T, _KEEP, self._statistics[f], overwrite_c=True)
-            past = statistics[:unknowns, :unknowns].copy(order="F")
+        loading = _LOADING + _PRIOR_FRAMES / (self._evidence[group] + 1) + 1e6 * np.tile(~self._working, taps)
+        for f in range(1 + group * _WIDTH, 1 + (group + 1) * _WIDTH):
+            past = self._statistics[f][:unknowns, :unknowns].copy(order="F")
             past[diagonal] += loading * past.trace().real / unknowns + TINY
-            _, solution, failed = cposv(past, statistics[:unknowns, unknowns:], overwrite_a=True)
+            _, solution, failed = cposv(past, self._statistics[f][:unknowns, unknowns:], overwrite_a=True)
             if not failed:
-                self._filters[..., f] = solution.conj().reshape(taps, size, size)
+                self._filters[..., f] = solution.conj().reshape(taps, size, size) * self._working

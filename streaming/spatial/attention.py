@@ -9,7 +9,7 @@ from beamscribe.streaming.settings import Sector, StreamSettings
 from beamscribe.streaming.spatial.background import Background
 from beamscribe.streaming.spatial.geometry import Geometry, Location, turn
 from beamscribe.streaming.spatial.locator import Locator
-from beamscribe.streaming.spatial.tracker import PRESENT, Track, Tracker
+from beamscribe.streaming.spatial.tracker import FAINT, Track, Tracker
 from beamscribe.streaming.spectral.algebra import identity
 from beamscribe.streaming.spectral.stft import NUM_BINS, Spectra, blocks_in
 
@@ -17,6 +17,9 @@ LOOK_WIDTH = 15.0
 """Degrees to either side of `look` that count as that direction."""
 
 _VOICE_STARTS, _VOICE_GOES_ON = 0.7, 0.35
+_VOICE_POSSIBLE = 0.15
+_PRESENT = 0.04
+"""The least presence that chance does not reach."""
 _ECHO = 0.5
 _NOISY = 0.6
 _GUARD_BLOCKS = blocks_in(0.2)
@@ -43,25 +46,28 @@ class Attention:
 
     def sounding(self) -> list[Track]:
         """The tracks that can be heard now, strongest first, without their echoes."""
-        least = max(PRESENT, _ECHO * max((track.strength for track in self.tracks), default=0))
+        least = max(_PRESENT, _ECHO * max((track.strength for track in self.tracks), default=0))
         heard = [track for track in self.tracks if track.strength > least or track in self.speaking]
         return sorted(heard, key=lambda track: -track.strength)
 
     def steer(self, look: float | None, ignore: Sequence[Sector]) -> None:
         self._look, self._ignore = look, ignore
 
-    def hear(self, spectra: Spectra) -> None:
+    def hear(self, spectra: Spectra, only_playback: bool = False) -> None:
+        """With `only_playback`, whatever voice is in the block is the device's own."""
         self._tracker.update(spectra, self._locator.locate(spectra, self.background), self.background)
-        loudest = max((track.novelty for track in self.tracks), default=0)
-        speaking = [track for track in self.tracks if self._speaks(track, loudest)]
+        voiced = [track for track in self.tracks if track.voice > _VOICE_POSSIBLE]
+        wanted = [track for track in voiced if self._wanted(track.location) and not only_playback]
+        speaking = [track for track in wanted if self._speaks(track, voiced)]
         self.speaking = sorted(speaking, key=lambda track: -track.novelty)
         self._learn_background(spectra)
 
-    def _speaks(self, track: Track, loudest: float) -> bool:
+    def _speaks(self, track: Track, voiced: list[Track]) -> bool:
         going_on = track in self.speaking
-        if track.voice < (_VOICE_GOES_ON if going_on else _VOICE_STARTS) or not self._wanted(track.location):
+        if track.voice < (_VOICE_GOES_ON if going_on else _VOICE_STARTS):
             return False
-        return track.novelty > max(PRESENT, _ECHO * loudest) * (0.5 if going_on else 1)
+        loudest = max(other.novelty for other in voiced)
+        return track.novelty > max(FAINT, _ECHO * loudest) * (0.5 if going_on else 1)
 
     def _wanted(self, location: Location) -> bool:
         if location.azimuth is None or self._geometry is None:

@@ -1,22 +1,18 @@
 """What the room sounds like when nobody who matters is talking."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from beamscribe.models.voice.features import array_traits
-from beamscribe.streaming.spectral.algebra import (
-    accumulate,
-    identity,
-    loaded,
-    mean_diagonal,
-    transform,
-    whitener,
-)
+from beamscribe.streaming.spectral.algebra import accumulate, identity, loaded, mean_diagonal, transform, whitener
 from beamscribe.streaming.spectral.stft import NUM_BINS, TINY, Reals, Spectra, blocks_in, power
 
 _MEMORY = blocks_in(6)
 _PRIOR_BLOCKS = 0.3
 _LOADING = 3e-3
 _REFRESH_BLOCKS = 4
+_USELESS = 1e6
+"""The variance given to a microphone that has failed, so that no weight falls on it."""
 
 
 class Background:
@@ -28,14 +24,25 @@ class Background:
 
     def __init__(self, diffuse: Spectra) -> None:
         self.diffuse = diffuse
+        self._prior = diffuse + np.float32(0.1) * identity(len(diffuse))
         self._covariance = np.zeros_like(diffuse)
         self._blocks = 0
-        self.num_microphones = len(diffuse)
-        self._refresh()
-        self.plain = self.whitening
-        size = len(diffuse)
-        pairs = (power(diffuse).sum((0, 1)).mean() - size) / max(1, size * (size - 1))
+        self.working: NDArray[np.bool_] = np.ones(len(diffuse), bool)
+        self.use(self.working)
+
+    def use(self, working: NDArray[np.bool_]) -> None:
+        """Rely on these microphones alone. One that comes back starts as unrelated to the others."""
+        level = np.diagonal(self._covariance)[:, self.working].mean(1)
+        for microphone in np.flatnonzero(working & ~self.working):
+            self._covariance[microphone] = self._covariance[:, microphone] = 0
+            self._covariance[microphone, microphone] = level
+        self.working, self.num_working = working, int(working.sum())
+        self._penalty = np.diag(_USELESS * ~working).astype(np.complex64)[..., None]
+        self.plain = self.whitener(self._prior)
+        size = self.num_working
+        pairs = (power(self.diffuse[working][:, working]).sum((0, 1)).mean() - size) / max(1, size * (size - 1))
         self.traits = array_traits(size, float(pairs))
+        self._refresh()
 
     def learn(self, spectra: Spectra) -> None:
         if not spectra.any():
@@ -51,9 +58,12 @@ class Background:
         """(count, microphones, bins) vectors in which the background has a power of `level` everywhere."""
         return transform(self.whitening, vectors)
 
+    def whitener(self, covariance: Spectra) -> Spectra:
+        """The whitening of any covariance with a diagonal near 1, blind to the microphones that have failed."""
+        return whitener(covariance + self._penalty)
+
     def _refresh(self) -> None:
         doubt = np.float32(_PRIOR_BLOCKS / (_PRIOR_BLOCKS + self._blocks))
-        prior = self.diffuse + np.float32(0.1) * identity(len(self.diffuse))
         self.level: Reals = mean_diagonal(self._covariance) + TINY
-        self.shape = (1 - doubt) * loaded(self._covariance, _LOADING) + doubt * prior
-        self.whitening = whitener(self.shape)
+        self.shape = (1 - doubt) * loaded(self._covariance, _LOADING) + doubt * self._prior
+        self.whitening = self.whitener(self.shape)

@@ -51,7 +51,7 @@ class Views:
     """A block whitened twice: by the background, which shows what is new, and by diffuse noise, which shows all."""
 
     def __init__(self, spectra: Spectra, background: Background) -> None:
-        self._size = background.num_microphones
+        self._size = background.num_working
         self._whitenings = background.whitening, background.plain
         self._frames = [transform(whitening, spectra) for whitening in self._whitenings]
         self._totals = [power(frames).sum(1) for frames in self._frames]

@@ -101,7 +101,7 @@ class Pscm:
 
 
 class _Correlator:
-    """Running cross-correlations between the first microphone and each of the others."""
+    """Running cross-correlations between the first working microphone and each of the others."""
 
     def __init__(self, num_microphones: int, phase_only: bool) -> None:
         self._phase_only = phase_only
@@ -115,11 +115,11 @@ class _Correlator:
         gain[..., BAND] = (above / (above + 4))[..., BAND]
         if self._phase_only:
             spectra = spectra / np.sqrt(power(spectra) + TINY)
-        spectra = gain * spectra
-        self._cross = _KEEP * self._cross + (spectra * spectra[:, :1].conj()).sum(0)
+        spectra, reference = gain * spectra, background.working.argmax()
+        self._cross = _KEEP * self._cross + (spectra * spectra[:, [reference]].conj()).sum(0)
         self._energy = _KEEP * self._energy + power(spectra).sum((0, 2))
         size, level = FRAME * _UPSAMPLING, np.sqrt(self._energy + TINY)
-        correlations: Reals = fft.irfft(self._cross, size) * (size / 2 / (level * level[0]))[:, None]
+        correlations: Reals = fft.irfft(self._cross, size) * (size / 2 / (level * level[reference]))[:, None]
         return correlations
 
 
@@ -131,14 +131,14 @@ class Tdcm:
 
     def __init__(self, geometry: Geometry) -> None:
         self._correlator = _Correlator(geometry.delays.shape[-1], phase_only=False)
-        lags = (geometry.delays - geometry.delays[..., :1]) / _LAG_SECONDS
-        self._below, self._fraction = np.floor(lags).astype(int), (lags % 1).astype(np.float32)
+        self._lags = geometry.delays / _LAG_SECONDS
 
     def respond(self, spectra: Spectra, background: Background) -> Reals:
         correlations = self._correlator(spectra, background)
-        microphones = np.arange(len(correlations))
-        below, above = correlations[microphones, self._below], correlations[microphones, self._below + 1]
-        response: Reals = (below + self._fraction * (above - below))[..., 1:].mean(-1)
+        reference, *others = np.flatnonzero(background.working)
+        lags = self._lags[..., others] - self._lags[..., [reference]]
+        below, above = (correlations[others, np.floor(lags).astype(int) + step] for step in (0, 1))
+        response: Reals = (below + lags % 1 * (above - below)).mean(-1).astype(np.float32)
         return response
 
 
@@ -164,7 +164,7 @@ class GccPhat:
 
     def respond(self, spectra: Spectra, background: Background) -> Reals:
         assert self._geometry is not None
-        misses = (self._geometry.delays - self.measure(spectra, background)) * RATE
+        misses = (self._geometry.delays - self.measure(spectra, background))[..., background.working] * RATE
         response: Reals = (1 / (1 + (misses[..., 1:] - misses[..., :1]) ** 2)).mean(-1).astype(np.float32)
         return response
 

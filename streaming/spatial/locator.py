@@ -22,8 +22,8 @@ class Locator:
 
     def locate(self, spectra: Spectra, background: Background) -> list[Location]:
         """Hear a block. Where the recent sound may come from, likeliest first."""
-        if spectra.shape[1] == 1:
-            return [Location(np.zeros(1))]
+        if background.num_working == 1:
+            return [Location(np.zeros(spectra.shape[1]))]
         if (geometry := self._geometry) is None:
             return [Location(self._free.measure(spectra, background))]
         rings = self._estimator.respond(spectra, background)

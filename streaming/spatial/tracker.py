@@ -3,38 +3,22 @@
 from collections import deque
 from dataclasses import dataclass
 
-import numpy as np
-
 from beamscribe.models.voice import VoiceDetector
 from beamscribe.streaming.spatial.background import Background
-from beamscribe.streaming.spatial.delays import BAND, unit
+from beamscribe.streaming.spatial.cues import Views
 from beamscribe.streaming.spatial.geometry import Location, steering_vectors
-from beamscribe.streaming.spectral.algebra import distortionless, project, transform
-from beamscribe.streaming.spectral.stft import Spectra, blocks_in, power
+from beamscribe.streaming.spectral.stft import Reals, Spectra, blocks_in
 
 GATE = 18.0
 """Degrees. Locations closer than this are one source."""
-PRESENT = 0.04
-"""The least presence that chance does not reach."""
+FAINT = 0.012
+"""The least presence that is worth listening to."""
 
-_MAX_TRACKS = 5
+_MAX_TRACKS = 4
 _KEEP = 0.6
-_LISTEN_BLOCKS = blocks_in(1)
-_WARM_UP_BLOCKS = 4
+_LISTEN_BLOCKS = blocks_in(2)
+_WARM_UP_BLOCKS = 6
 _NOISE_MEMORY = blocks_in(10)
-
-
-class _View:
-    """A block after one whitening."""
-
-    def __init__(self, whitening: Spectra, spectra: Spectra) -> None:
-        self._whitening = np.ascontiguousarray(whitening[..., BAND])
-        self._frames = unit(transform(self._whitening, np.ascontiguousarray(spectra[..., BAND])))
-
-    def coherence(self, steering: Spectra) -> np.typing.NDArray[np.float32]:
-        """|gᴴz|² between unit frames z and each unit steering vector g: (frames, locations, bins)."""
-        beams = unit(transform(self._whitening, np.ascontiguousarray(steering[..., BAND])))
-        return power(transform(beams.conj(), self._frames))
 
 
 @dataclass(eq=False)
@@ -66,67 +50,61 @@ class Track:
 
 
 class Tracker:
-    """Keeps a few tracks, and listens for a voice in a beam on each that has sounded in the last second."""
+    """Keeps a few tracks, and listens for a voice on each that has sounded lately."""
 
     def __init__(self) -> None:
         self.tracks: list[Track] = []
-        self._recent: deque[Spectra] = deque(maxlen=_WARM_UP_BLOCKS + 1)
+        self._earlier: deque[Views] = deque(maxlen=_WARM_UP_BLOCKS)
 
     def update(self, spectra: Spectra, peaks: list[Location], background: Background) -> None:
-        self._recent.append(spectra)
+        views = Views(spectra, background)
         matched: dict[Track, Location] = {}
         candidates = []
         for peak in peaks:
             nearest = min(self.tracks, key=lambda track: track.location.separation(peak), default=None)
             if nearest and nearest.location.separation(peak) < GATE:
                 matched.setdefault(nearest, peak)
-            else:
+            elif peak is peaks[0] or any(track.strength > 3 * FAINT for track in self.tracks):
                 candidates.append(Track(peak))
-        if not (tracks := self.tracks + candidates):
-            return
-        steering = np.stack([track.steering for track in tracks])
-        novelties = _presence(_View(background.whitening, spectra), steering, background.num_microphones)
-        presences = _presence(_View(background.plain, spectra), steering, background.num_microphones)
-        for track, novelty, presence in zip(tracks, novelties, presences, strict=True):
+        cues = {}
+        for track in self.tracks + candidates:
+            cues[track], novelty, presence = views.toward(track.steering)
             track.novelty += (1 - _KEEP) * (novelty - track.novelty)
             track.presence += (1 - _KEEP) * (presence - track.presence)
-            if track in matched and track.novelty > PRESENT / 2:
-                track.move(track.location.toward(matched[track], 0.5))
-        self.tracks += [track for track in candidates if track.novelty > (1 - _KEEP) * PRESENT]
+            if track in matched and track.novelty > FAINT:
+                track.move(track.location.toward(matched[track], min(0.5, 5 * track.novelty)))
+        self.tracks += [track for track in candidates if track.novelty > (1 - _KEEP) * FAINT]
         self._prune()
         for track in self.tracks:
-            self._listen(track, background)
+            self._listen(track, cues[track], background)
+        self._earlier.append(views)
 
     def _prune(self) -> None:
-        """Tracks that have met become the one with the longer history. Then the longest silent go."""
+        """Tracks that have met become the one with the longer history. Then the least heard go."""
         kept: list[Track] = []
-        for track in sorted(self.tracks, key=lambda track: (track.blocks_silent > 0, -track.blocks_heard)):
+        for track in sorted(self.tracks, key=lambda track: (track.blocks_silent > 8, -track.blocks_heard)):
             if all(track.location.separation(other.location) > GATE * 2 / 3 for other in kept):
                 kept.append(track)
-        kept.sort(key=lambda track: (track.blocks_silent / (1 + track.blocks_heard), -track.strength))
+        kept.sort(key=lambda track: -track.strength - track.voice - _standing(track))
         self.tracks = kept[:_MAX_TRACKS]
 
-    def _listen(self, track: Track, background: Background) -> None:
-        sounding = track.strength > PRESENT
+    def _listen(self, track: Track, cues: Reals, background: Background) -> None:
+        sounding = track.strength > FAINT
         track.blocks_silent = 0 if sounding else track.blocks_silent + 1
         if track.blocks_silent > _LISTEN_BLOCKS:
             track.detector, track.voice = None, 0.0
             return
-        blocks = [self._recent[-1]] if track.detector else self._recent
-        track.detector = track.detector or VoiceDetector()
-        weights = distortionless(background.whitening, track.steering)
-        for spectra in blocks:
-            track.voice = track.detector.hear(power(project(weights, spectra)))
+        if track.detector is None or track.detector.traits is not background.traits:
+            track.detector = VoiceDetector(background.traits)
+            for views in self._earlier:
+                track.detector.hear(views.toward(track.steering)[0])
+        track.voice = track.detector.hear(cues)
         if sounding:
             track.blocks_heard += 1
             track.noisiness += (1 - track.voice - track.noisiness) / min(track.blocks_heard, _NOISE_MEMORY)
 
 
-def _presence(view: _View, steering: Spectra, num_microphones: int) -> list[float]:
-    if num_microphones == 1:
-        return [1.0] * len(steering)
-    chance = 2 / (num_microphones * (num_microphones + 1))
-    presence: list[float] = (
-        (np.square(view.coherence(steering)).mean((0, 2)) - chance) / (1 - chance)
-    ).tolist()
-    return presence
+def _standing(track: Track) -> float:
+    """A track that has had a voice for a while outlasts faint newcomers, until it has been long silent."""
+    spoken = min(track.blocks_heard, _NOISE_MEMORY) * (1 - track.noisiness)
+    return 0.2 * spoken / (spoken + 16 + track.blocks_silent)
