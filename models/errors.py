@@ -2,4 +2,4 @@
 
 
 class ModelError(Exception):
-    """A model cannot be fetched, converted or loaded. The message names the cause and the remedy."""
+    """A model, grammar or lexicon cannot be had or used. The message names the cause and the remedy."""

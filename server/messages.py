@@ -49,6 +49,14 @@ class Mute(_Control):
     muted: bool = True
 
 
+class Expect(_Control):
+    """Replaces whichever of `grammar` and `phrases` it has, from the next utterance. An empty one removes it."""
+
+    type: Literal["expect"]
+    grammar: str | None = None
+    phrases: list[str] | None = None
+
+
 class KeepAlive(_Control):
     """Keeps a stream open while it has no audio to send."""
 
@@ -61,7 +69,7 @@ class End(_Control):
     type: Literal["end"]
 
 
-Control = Auth | Flush | Steer | Mute | KeepAlive | End
+Control = Auth | Flush | Steer | Mute | Expect | KeepAlive | End
 CONTROLS: TypeAdapter[Control] = TypeAdapter(Annotated[Control, Field(discriminator="type")])
 
 

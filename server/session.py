@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from beamscribe.devices import Array, Samples
 from beamscribe.server.errors import Refusal
-from beamscribe.server.messages import Control, Envelope, Flush, Mute, Stamper, Status, Steer
+from beamscribe.server.messages import Control, Envelope, Expect, Flush, Mute, Stamper, Status, Steer
 from beamscribe.server.metrics import Metrics
 from beamscribe.server.rooms import LeftOff, Room
 from beamscribe.streaming import Event, Stream
@@ -93,6 +93,8 @@ class Session:
                 await self.call(self.stream.flush)
             case Steer():
                 await self.call(lambda: self.stream.steer(**control.model_dump(exclude_unset=True, exclude={"type"})))
+            case Expect(grammar=grammar, phrases=phrases):
+                await self.call(lambda: self.stream.expect(grammar, phrases))
             case Mute(muted=muted):
                 await self.call(lambda: self.stream.mute(muted))
 
@@ -142,12 +144,13 @@ class Session:
         return LeftOff(self.key, self.stream.seconds, self.said_until, self.stream.muted, self.stream.settings)
 
     def status(self, room: str) -> Status:
+        settings = self.stream.settings
         return Status(
             room=room,
             state="offline" if self.offline else "muted" if self.stream.muted else "live",
-            positions=self.array.positions if self.array else None,
-            look=self.stream.settings.look,
-            ignore=self.stream.settings.ignore,
+            positions=self.array.mounted(settings.rotation, settings.upside_down).positions if self.array else None,
+            look=settings.look,
+            ignore=settings.ignore,
             microphones=[] if self.stream.muted or self.offline else self.stream.levels,
             delay=self._delay,
         )

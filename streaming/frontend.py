@@ -56,7 +56,7 @@ class FrontEnd:
         channels: int,
         continuous: bool = False,
     ) -> None:
-        self._intake, self._rate = Intake(array, rate, channels), rate
+        self._intake, self.rate, self.channels = Intake(array, rate, channels), rate, channels
         size, self._settings = len(self._intake.microphones), settings
         self._geometry = Geometry.of(array and array.mounted(settings.rotation, settings.upside_down))
         self.health = Health(self._intake.microphones)
@@ -80,7 +80,7 @@ class FrontEnd:
     @property
     def seconds(self) -> float:
         """How much audio has been pushed or skipped."""
-        return self._received / self._rate
+        return self._received / self.rate
 
     def steer(self, settings: StreamSettings) -> None:
         """Take on `look` and `ignore` from the block in progress."""

@@ -2,10 +2,17 @@
 
 from collections.abc import Callable
 
-from beamscribe.devices import Array, open_audio
+from threadpoolctl import threadpool_limits
+
+from beamscribe.devices import Array, InputError, open_audio
 from beamscribe.devices.demo import DEMO_SCENE
-from beamscribe.models.acoustic import AcousticModel
+from beamscribe.devices.text import read_text
+from beamscribe.models.acoustic import AcousticModel, WindowModel
 from beamscribe.models.features import RATE
+from beamscribe.streaming.frontend import FrontEnd
+from beamscribe.streaming.language import Language
+from beamscribe.streaming.recognition.by_frame import FrameTranscriber
+from beamscribe.streaming.recognition.by_window import WindowTranscriber
 from beamscribe.streaming.recognition.executors import Executor, Inline
 from beamscribe.streaming.settings import Settings, StreamSettings
 from beamscribe.streaming.stream import Stream
@@ -13,17 +20,30 @@ from beamscribe.streaming.stream import Stream
 
 def load_model(settings: Settings) -> AcousticModel:
     """The model that the settings name. The first use of Parakeet fetches and converts it."""
+    from beamscribe.models.hmm import Hmm, find_hmm, read_lexicon
+
+    if folder := find_hmm(settings.model):
+        extra = read_lexicon(read_text(settings.lexicon), str(settings.lexicon)) if settings.lexicon else None
+        return Hmm.load(folder, extra)
+    if settings.lexicon:
+        raise InputError("Parakeet spells words by their letters, so it takes no lexicon. Use --phrases.")
     from beamscribe.models.parakeet import Parakeet, default_cache, obtain
 
     return Parakeet(obtain(settings.model, settings.cache or default_cache()), settings.threads)
 
 
 class Recognizer:
-    """Without `settings`, it takes the defaults and the environment's `BEAMSCRIBE_` variables."""
+    """Without `settings`, it takes the defaults and the environment's `BEAMSCRIBE_` variables.
+
+    It limits the process's BLAS to one thread. The front end's matrices are too small to gain from
+    more, and those would spin on the cores that the model needs.
+    """
 
     def __init__(self, settings: Settings | None = None, model: AcousticModel | None = None) -> None:
         self.settings = settings or Settings.load()
         self.model = model or load_model(self.settings)
+        self.language = Language.load(self.model.speller, self.settings)
+        threadpool_limits(1, "blas")
 
     def stream(
         self,
@@ -34,22 +54,21 @@ class Recognizer:
         settings: StreamSettings | None = None,
         executor: Executor | None = None,
         wake: Callable[[], None] = lambda: None,
-        live: bool = False,
     ) -> Stream:
         """A stream for audio with `channels` channels: by default the array's, or one.
 
         The model runs inside `feed`, unless `executor` is a `Scheduler`. Then `feed` never waits for it,
-        and `wake` is called from the scheduler's thread when `poll` has something to give. A `live` stream
-        refuses settings that read ahead.
+        and `wake` is called from the scheduler's thread when `poll` has something to give.
         """
         if channels is None:
             channels = array.num_channels if array else 1
-        settings = settings or self.settings.for_stream()
-        if live and settings.subtraction in ("offline", "past-and-present"):
-            raise InputError(
-                f"subtraction={settings.subtraction} reads ahead, so it is for files. Use `online`."
-            )
-        return Stream(self.model, settings, array, rate, channels, executor or Inline(), wake)
+        settings, decoder = settings or self.settings.for_stream(), self.language.decoder
+        transcriber = (
+            WindowTranscriber(self.model, decoder, settings, executor or Inline(), wake)
+            if isinstance(self.model, WindowModel)
+            else FrameTranscriber(self.model, decoder, settings)
+        )
+        return Stream(FrontEnd(settings, array, rate, channels), transcriber, self.language, settings)
 
     def warm_up(self) -> None:
         """Compile or load every kernel and run the model once, so that the first utterance is not slow."""

@@ -101,8 +101,9 @@ class EndpointSettings(_Group):
 
 
 class SearchSettings(_Group):
-    beam: float = Field(10, gt=0, le=1000, description="Paths this many nats behind the best are dropped.")
-    max_active: int = Field(32, ge=1, le=1000, description="The most paths that survive a frame.")
+    beam: float = Field(0, ge=0, le=1000, description="Paths this many nats behind are dropped; 0 is the model's choice.")
+    max_active: int = Field(0, ge=0, le=5000, description="The most paths that survive a frame; 0 is the model's choice.")
+    tolerance: float = Field(1, gt=0, le=100, description="Higher accepts speech that fits the grammar less well.")
 
 
 class StreamSettings(_Group):
@@ -113,6 +114,7 @@ class StreamSettings(_Group):
     talkers: int = Field(1, ge=1, le=3, description="How many people may be transcribed at once.")
     partials: bool = Field(True, description="Report words while they are being spoken.")
     alternatives: int = Field(0, ge=0, le=10, description="How many readings each final lists.")
+    adaptation: bool = Field(True, description="An HMM model adapts to each talker from their confident finals.")
     rotation: Degrees = Field(0, description="Degrees by which the array is turned counter-clockwise.")
     upside_down: bool = Field(False, description="The array is flipped about its x axis, before any rotation.")
     dereverberation: Annotated[Literal["wpe", "none"], AnyCase] = Field(

@@ -1,20 +1,19 @@
 """One array's audio in, events out."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from beamscribe.devices import Array, InputError
-from beamscribe.models.acoustic import AcousticModel
-from beamscribe.streaming.events import Done, Event, Notice
+from beamscribe.devices import InputError, Samples
+from beamscribe.streaming.events import Done, Event, Level, Notice
 from beamscribe.streaming.frontend import FrontEnd, Output
-from beamscribe.streaming.recognition.executors import Executor
+from beamscribe.streaming.language import Language
 from beamscribe.streaming.recognition.transcriber import Transcriber
 from beamscribe.streaming.settings import StreamSettings
-from beamscribe.streaming.signals import Routed
+from beamscribe.streaming.signals import Monitored, Routed
 
 _BRIDGED_SECONDS = 0.3
 """A shorter gap is filled with silence, so that it does not end an utterance."""
@@ -26,33 +25,46 @@ class Stream:
     Controls take effect after the audio that has been fed so far.
     """
 
-    def __init__(
-        self,
-        model: AcousticModel,
-        settings: StreamSettings,
-        array: Array | None,
-        rate: int,
-        channels: int,
-        executor: Executor,
-        wake: Callable[[], None],
-    ) -> None:
-        self.settings, self.rate, self.channels = settings, rate, channels
-        self._front_end = FrontEnd(settings, array, rate, channels)
-        self._transcriber = Transcriber(model, settings, executor, wake)
-        self._muted = self._finished = False
+    def __init__(self, front_end: FrontEnd, transcriber: Transcriber, language: Language, settings: StreamSettings) -> None:
+        self._front_end, self._transcriber, self._language = front_end, transcriber, language
+        self.settings, self.rate, self.channels = settings, front_end.rate, front_end.channels
+        self.muted = self._finished = False
+        self.monitor: Callable[[Monitored], None] | None = None
+        """Is given the beam and the microphones, for people to listen to."""
+        self.observer: Callable[[float, Samples], None] | None = None
+        """Is given each piece of audio that is not muted, with the time of its start."""
+
+    @property
+    def seconds(self) -> float:
+        """The time that the stream has reached."""
+        return self._front_end.seconds
 
     @property
     def backlog(self) -> float:
         """Seconds of speech that wait for the model. With the inline executor it is always 0."""
         return self._transcriber.backlog
 
+    @property
+    def is_waiting(self) -> bool:
+        """Whether a final, or a step towards one, waits for the model."""
+        return self._transcriber.is_waiting
+
+    @property
+    def levels(self) -> list[Level]:
+        return self._front_end.health.levels
+
     def feed(self, audio: ArrayLike) -> list[Event]:
         """Take in (samples, channels) audio of any length: floats with full scale at 1, or signed integers."""
         if self._finished:
             raise InputError("This stream has finished. Open another for more audio.")
-        if self._muted:
-            return self._take(self._front_end.drain(skip=len(np.asarray(audio))))
-        return self._take(self._front_end.push(audio))
+        samples, began = np.asarray(audio), self.seconds
+        if self.muted:
+            return self._take(self._front_end.drain(skip=len(samples)))
+        self._front_end.monitor = self.monitor
+        events = self._take(self._front_end.push(samples))
+        if self.observer:
+            self.observer(began, samples)
+        return events
 
     def poll(self) -> list[Event]:
         """The events of model work that has ended in the background since the last call."""
@@ -62,16 +74,23 @@ class Stream:
         """End the utterances in progress."""
         return self._take(self._front_end.drain())
 
+    def skip(self, seconds: float) -> list[Event]:
+        """End the utterances in progress, and move the clock on."""
+        return self._take(self._front_end.drain(skip=self._samples_in(seconds)))
+
     def gap(self, seconds: float) -> list[Event]:
         """Say that audio was lost here, so that later times stay true."""
-        if not (math.isfinite(seconds) and seconds >= 0):
-            raise InputError(f"A gap lasts a number of seconds from 0 up, not {seconds}.")
-        at, lost = self._front_end.seconds, round(seconds * self.rate)
-        message = f"Audio was lost from {at:.2f} s to {at + seconds:.2f} s. If this recurs, lighten the machine's load."
+        at, lost = self.seconds, self._samples_in(seconds)
+        message = f"Audio was lost from {at:.2f} s to {at + seconds:.2f} s. If this recurs, check the load and the cables."
         warning = Notice(type="warning", code="audio_lost", message=message)
         if seconds < _BRIDGED_SECONDS:
             return [warning, *self.feed(np.zeros((lost, self.channels), np.float32))]
-        return [warning, *self._take(self._front_end.drain(skip=lost))]
+        return [warning, *self.skip(seconds)]
+
+    def expect(self, grammar: str | None = None, phrases: str | Sequence[str] | None = None) -> None:
+        """Replace the grammar or the phrases, given as text, from the next utterance. Empty text removes one."""
+        self._language = self._language.changed(grammar, phrases)
+        self._transcriber.expect(self._language.decoder)
 
     def steer(self, **directions: Any) -> None:
         """Change `look`, `ignore` or both. `look=None` listens all round again."""
@@ -83,7 +102,7 @@ class Stream:
 
     def mute(self, muted: bool = True) -> list[Event]:
         """While muted, audio moves the clock on and is otherwise discarded."""
-        self._muted = muted
+        self.muted = muted
         return self.flush() if muted else []
 
     def finish(self) -> list[Event]:
@@ -91,12 +110,17 @@ class Stream:
         if self._finished:
             return []
         self._finished = True
-        return [*self.flush(), *self._transcriber.poll(wait=True), Done(duration=self._front_end.seconds)]
+        return [*self.flush(), *self._transcriber.poll(wait=True), Done(duration=self.seconds)]
 
-    def abandon(self) -> None:
-        """Stop the model's work for a stream whose results nobody will read."""
+    def abandon(self) -> list[Event]:
+        """End at once, without the model. The utterances in progress are rejected."""
         self._finished = True
-        self._transcriber.cancel()
+        return [*self._transcriber.cancel()]
+
+    def _samples_in(self, seconds: float) -> int:
+        if not (math.isfinite(seconds) and seconds >= 0):
+            raise InputError(f"A gap lasts a number of seconds from 0 up, not {seconds}.")
+        return round(seconds * self.rate)
 
     def _take(self, outputs: Iterable[Output]) -> list[Event]:
         events: list[Event] = []

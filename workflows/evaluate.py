@@ -11,7 +11,8 @@ from beamscribe.devices import Array, open_audio
 from beamscribe.streaming import Recognizer, Settings
 from beamscribe.streaming.events import Done, Final
 from beamscribe.streaming.spatial.geometry import turn
-from beamscribe.workflows.manifest import Recording, plain_words
+from beamscribe.models.language import plain_words
+from beamscribe.workflows.manifest import Recording
 from beamscribe.workflows.transcribe import transcribe
 
 

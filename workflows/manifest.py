@@ -1,7 +1,6 @@
 """Lists of recordings with what was said in them."""
 
 import re
-import unicodedata
 from pathlib import Path
 
 from pydantic import BaseModel, FiniteFloat, ValidationError
@@ -31,11 +30,6 @@ class Recording(BaseModel):
     @property
     def text(self) -> str:
         return " ".join(said.text for said in self.utterances)
-
-
-def plain_words(text: str) -> list[str]:
-    """The words of `text`, in lower case and without punctuation."""
-    return re.findall(r"[^\W_]+(?:'[^\W_]+)*", unicodedata.normalize("NFKC", text).lower().replace("’", "'"))
 
 
 def read_manifest(path: Path) -> list[Recording]:

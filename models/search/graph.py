@@ -6,19 +6,48 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 NO_LABEL = -1
+EPSILON = -1
+"""The symbol of an arc that takes no frame. Such an arc has no label, and no cycle of them gains weight."""
+
+Indices = NDArray[np.int32]
+
+
+class Arcs(NamedTuple):
+    """One entry per arc. Taking one in frame t adds `weight + scores[t, symbol]` and writes `label`."""
+
+    source: Indices
+    target: Indices
+    symbol: Indices
+    label: Indices
+    weight: NDArray[np.float32]
+
+    @classmethod
+    def of(
+        cls, source: ArrayLike, target: ArrayLike, symbol: ArrayLike, label: ArrayLike = NO_LABEL, weight: ArrayLike = 0
+    ) -> Self:
+        """A single value stands for the same on every arc."""
+        *indices, weights = np.broadcast_arrays(*map(np.atleast_1d, (source, target, symbol, label, weight)))
+        source, target, symbol, label = (column.astype(np.int32, copy=False) for column in indices)
+        return cls(source, target, symbol, label, weights.astype(np.float32, copy=False))
+
+    @classmethod
+    def joined(cls, *parts: "Arcs") -> Self:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def take(self, indices: ArrayLike) -> "Arcs":
+        return Arcs.of(*(column[np.asarray(indices)] for column in self))
 
 
 class Graph(NamedTuple):
-    """A weighted automaton that starts in state 0 and takes one arc per frame.
+    """A weighted automaton that starts in state 0.
 
-    The arcs that leave state s are `first_arc[s]:first_arc[s + 1]`. Taking arc a in frame t adds
-    `weight[a] + scores[t, symbol[a]]` to the path and writes `label[a]`.
+    State s has the epsilon arcs `first_arc[2s]:first_arc[2s + 1]`, and then the others up to `first_arc[2s + 2]`.
     """
 
-    first_arc: NDArray[np.int32]
-    target: NDArray[np.int32]
-    symbol: NDArray[np.int32]
-    label: NDArray[np.int32]
+    first_arc: Indices
+    target: Indices
+    symbol: Indices
+    label: Indices
     weight: NDArray[np.float32]
     final_weight: NDArray[np.float32]
     """(states,), added to a path that ends there; −∞ where none may end."""
@@ -26,44 +55,8 @@ class Graph(NamedTuple):
     """The symbol of frames that belong to no word."""
 
     @classmethod
-    def compile(
-        cls,
-        *,
-        source: ArrayLike,
-        target: ArrayLike,
-        symbol: ArrayLike,
-        label: ArrayLike,
-        weight: ArrayLike,
-        final_weight: ArrayLike,
-        silence: int,
-    ) -> Self:
-        """Build a graph from one value per arc, in any order."""
-        sources, finals = np.asarray(source), np.asarray(final_weight, np.float32)
-        order = np.argsort(sources, kind="stable")
-        return cls(
-            first_arc=np.searchsorted(sources[order], np.arange(len(finals) + 1)).astype(np.int32),
-            target=np.asarray(target, np.int32)[order],
-            symbol=np.asarray(symbol, np.int32)[order],
-            label=np.asarray(label, np.int32)[order],
-            weight=np.asarray(weight, np.float32)[order],
-            final_weight=finals,
-            silence=silence,
-        )
-
-
-def ctc_graph(num_symbols: int, blank: int) -> Graph:
-    """Any sequence of CTC tokens: a token is written when it differs from the frame before.
-
-    A state remembers the last symbol, numbered from the blank so that the search starts there.
-    """
-    source, target = np.indices((num_symbols, num_symbols), np.int32).reshape(2, -1)
-    symbol = (target + blank) % num_symbols
-    return Graph.compile(
-        source=source,
-        target=target,
-        symbol=symbol,
-        label=np.where((target == source) | (symbol == blank), NO_LABEL, symbol),
-        weight=np.zeros(len(source), np.float32),
-        final_weight=np.zeros(num_symbols),
-        silence=blank,
-    )
+    def compile(cls, arcs: Arcs, final_weight: ArrayLike, silence: int) -> Self:
+        finals, keys = np.asarray(final_weight, np.float32), 2 * arcs.source + (arcs.symbol != EPSILON)
+        first_arc = np.append(0, np.bincount(keys, minlength=2 * len(finals)).cumsum()).astype(np.int32)
+        _, target, symbol, label, weight = arcs.take(np.argsort(keys, kind="stable"))
+        return cls(first_arc, target, symbol, label, weight, finals, silence)

@@ -3,35 +3,38 @@
 import cmath
 import math
 from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
 
 from beamscribe.models.acoustic import AcousticModel, Scores
 from beamscribe.models.features import RATE
+from beamscribe.models.language import Decoder, Match
 from beamscribe.models.search import Path, Search, Spoken, spell
-from beamscribe.streaming.events import Final, Partial, Rejected, SpeechStart, Word
-from beamscribe.streaming.settings import SearchSettings
+from beamscribe.streaming.events import Alternative, Final, Partial, Rejected, SpeechStart, Word
+from beamscribe.streaming.settings import StreamSettings
 from beamscribe.streaming.signals import Audio
 
 _HORIZON_SECONDS = 10
-_WORD_TAIL_SECONDS = 0.16
-"""CTC marks where a word's last piece begins. The word goes on for about this long."""
 
 
 class Utterance:
     """Scores are committed to it for good, or tried out after those for a partial."""
 
     def __init__(
-        self, model: AcousticModel, settings: SearchSettings, number: int, talker: int, start: int
+        self, model: AcousticModel, decoder: Decoder, settings: StreamSettings, number: int, talker: int, start: int
     ) -> None:
-        self._model, self._number, self.talker, self.start = model, number, talker, start
-        horizon = _HORIZON_SECONDS * RATE // model.frame_samples
-        self._search = Search(
-            model.graph, beam=settings.beam, max_active=settings.max_active, horizon=horizon
-        )
-        self._settled = Path()
-        self._num_frames = 0
-        self._end = start
+        self._model, self._decoder, self._settings = model, decoder, settings
+        self._number, self.talker, self.start = number, talker, start
+        self._search, self._settled = self._new_search(1), Path()
+        self._scores: list[Scores] = []
+        self._num_frames, self._end = 0, start
         self._bearing = 0j
         self._azimuth: float | None = None
+        self._shown = "", ""
+        self.symbols: NDArray[np.int32] = np.zeros(0, np.int32)
+        """After a final, the symbol of each frame."""
 
     def hear(self, audio: Audio) -> None:
         self._end, self._azimuth = audio.start + len(audio.samples), audio.azimuth
@@ -43,12 +46,13 @@ class Utterance:
         return (self._end - self.start) / RATE
 
     @property
-    def committed_end(self) -> int:
-        """The sample at which the committed scores end."""
-        return self.start + self._num_frames * self._model.frame_samples
+    def is_between_words(self) -> bool:
+        path, graph = self._settled.then(self._search.best() or Path()), self._decoder.graph
+        return bool((graph.symbol[path.arcs[-3:]] == graph.silence).all())
 
     def commit(self, scores: Scores) -> None:
         self._settled = self._settled.then(self._search.advance(scores))
+        self._scores.append(scores)
         self._num_frames += len(scores)
 
     def gaps(self, scores: Scores) -> list[range]:
@@ -58,53 +62,93 @@ class Utterance:
         return [range(before[1], after[0]) for before, after in pairwise([*edges, (len(scores), 0)])]
 
     def opening(self) -> SpeechStart:
-        return SpeechStart(
-            utterance=self._number, start=self.start / RATE, azimuth=self._azimuth, talker=self.talker
-        )
+        return SpeechStart(utterance=self._number, start=self.start / RATE, azimuth=self._azimuth, talker=self.talker)
 
-    def partial(self, scores: Scores) -> Partial:
-        # The last settled word may yet gain a piece.
-        stable = self._spell(self._settled)[:-1]
-        return Partial(
-            utterance=self._number,
-            text=" ".join(word.text for word in self._try(scores)),
-            stable=" ".join(word.text for word in stable),
-            azimuth=self._azimuth,
-            talker=self.talker,
-        )
+    def partial(self, scores: Scores | None = None) -> Partial | None:
+        """None if it would say the same as the last one."""
+        # The last settled word may yet gain a piece, and a grammar may yet reject them all.
+        stable = "" if self._decoder.language.closed else _text(self._spell(self._settled)[:-1])
+        if (shown := (_text(self._try(scores)), stable)) == self._shown:
+            return None
+        self._shown = shown
+        return Partial(utterance=self._number, text=shown[0], stable=stable, azimuth=self._azimuth, talker=self.talker)
+
+    def rejection(self, reason: Literal["no_words", "outside_grammar", "interrupted"]) -> Rejected:
+        return Rejected(utterance=self._number, start=self.start / RATE, end=self._end / RATE, reason=reason)
 
     def closing(self) -> Final | Rejected:
-        path = self._search.best(final=True)
-        end = min(self._end, self.committed_end) / RATE
-        if path is None or not (spoken := self._spell(self._settled.then(path))):
-            return Rejected(utterance=self._number, start=self.start / RATE, end=end)
-        starts = [min(self._time(word.start), end) for word in spoken]
-        words = [
-            Word(
-                word=word.text,
-                start=start,
-                end=min(self._time(word.end) + _WORD_TAIL_SECONDS, following),
-                confidence=word.confidence,
-            )
-            for word, (start, following) in zip(spoken, pairwise([*starts, end]), strict=True)
-        ]
+        if not self._num_frames:
+            return self.rejection("no_words")
+        graph, language, scores = self._decoder.graph, self._decoder.language, np.concatenate(self._scores)
+        ending = self._search.best(final=True) or (None if language.closed else self._search.best())
+        path = self._settled.then(ending) if ending else Path()
+        spoken, symbols = self._spell(path), graph.symbol[path.arcs]
+        match: Match | None = Match(None, [])
+        if language.closed and (scores.argmax(1) != graph.silence).any():
+            allowed = self._model.tolerance * self._settings.search.tolerance * (symbols != graph.silence).sum()
+            fits = spoken and scores.max(1).sum() - path.scores.sum() <= allowed
+            match = language.match([word.text for word in spoken]) if fits else None
+        elif language.closed:
+            spoken = []
+        if match is None or not spoken:
+            return self.rejection("no_words" if match else "outside_grammar")
+        self.symbols = symbols
+        words = self._timed(spoken, self._model.confidences(spoken, scores, symbols))
         return Final(
             utterance=self._number,
-            text=" ".join(word.word for word in words),
+            text=_text(spoken),
             start=words[0].start,
             end=words[-1].end,
             azimuth=None if self._azimuth is None else math.degrees(cmath.phase(self._bearing)),
             talker=self.talker,
-            confidence=sum(word.confidence for word in spoken) / len(spoken),
+            confidence=sum(word.confidence for word in words) / len(words),
             words=words,
+            rule=match.rule,
+            tags=match.tags,
+            alternatives=self._alternatives(scores, _text(spoken)) if self._settings.alternatives else [],
         )
 
-    def _try(self, scores: Scores) -> list[Spoken]:
+    def _timed(self, spoken: list[Spoken], confidences: list[float]) -> list[Word]:
+        end = min(self._end / RATE, self._time(self._num_frames))
+        starts = [min(self._time(word.start), end) for word in spoken]
+        return [
+            Word(word=word.text, start=start, end=min(self._time(word.end) + self._model.word_tail, limit), confidence=sure)
+            for word, sure, (start, limit) in zip(spoken, confidences, pairwise([*starts, end]), strict=True)
+        ]
+
+    def _alternatives(self, scores: Scores, best: str) -> list[Alternative]:
+        """From a search of their own, so that asking for them never changes the text."""
+        search = self._new_search(variants=2 * self._settings.alternatives)
+        settled, totals = search.advance(scores), dict[str, float]()
+        for total, ending in search.endings():
+            totals.setdefault(best, total)
+            if len(totals) < self._settings.alternatives and (text := _text(self._spell(settled.then(ending)))):
+                totals.setdefault(text, total)
+        shares = {text: math.exp(total - totals[best]) for text, total in totals.items()} or {best: 1.0}
+        return [Alternative(text=text, confidence=share / sum(shares.values())) for text, share in shares.items()]
+
+    def _new_search(self, variants: int) -> Search:
+        model, settings = self._model, self._settings.search
+        seconds = _HORIZON_SECONDS if variants == 1 else 2 * self._settings.endpoint.max_utterance
+        return Search(
+            self._decoder.graph,
+            beam=settings.beam or model.beam,
+            max_active=(settings.max_active or model.max_active) * min(variants, 4),
+            horizon=int(min(seconds, 60) * RATE) // model.frame_samples,
+            variants=variants,
+        )
+
+    def _try(self, scores: Scores | None) -> list[Spoken]:
         trial = self._search.fork()
-        return self._spell(self._settled.then(trial.advance(scores)).then(trial.best() or Path()))
+        path = self._settled if scores is None else self._settled.then(trial.advance(scores))
+        return self._spell(path.then(trial.best() or Path()))
 
     def _spell(self, path: Path) -> list[Spoken]:
-        return spell(path, self._model.graph, self._model.pieces)
+        return spell(path, self._decoder.graph, self._decoder.pieces)
 
     def _time(self, frame: int) -> float:
         return (self.start + frame * self._model.frame_samples) / RATE
+
+
+def _text(words: list[Spoken]) -> str:
+    return " ".join(word.text for word in words)

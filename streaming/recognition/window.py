@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from beamscribe.models.acoustic import AcousticModel, Scores
+from beamscribe.models.acoustic import Scores, WindowModel
 from beamscribe.models.features import RATE
 from beamscribe.streaming.recognition.executors import Executor, Ticket
 from beamscribe.streaming.signals import Audio
@@ -24,7 +24,7 @@ class Window:
     """From a little before the committed point to the newest audio. Positions are samples of the stream."""
 
     def __init__(
-        self, model: AcousticModel, executor: Executor, wake: Callable[[], None], start: int
+        self, model: WindowModel, executor: Executor, wake: Callable[[], None], start: int
     ) -> None:
         self._model, self._executor, self._wake = model, executor, wake
         self.audio: deque[Audio] = deque()
