@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from beamscribe.cli import files, live, setup
+from beamscribe.cli import files, live, scoring, setup
 
 app = typer.Typer(
     help="Live text and direction from a microphone array.",
@@ -21,8 +21,11 @@ for command in (
     files.transcribe,
     files.enhance,
     live.serve,
-    files.evaluate,
+    live.send,
+    scoring.evaluate,
     setup.prepare,
+    setup.doctor,
+    setup.calibrate,
 ):
     app.command()(command)
 

@@ -20,8 +20,10 @@ def _options(
         list[str] | None, _shared("--ignore", "FROM:TO", "Never transcribe this sector.")
     ] = None,
     model: Annotated[
-        str | None, _shared("--model", "NAME|DIR", "parakeet, or a folder with a model.")
+        str | None, _shared("--model", "NAME|DIR", "parakeet, alphadigits, or a folder.")
     ] = None,
+    phrases: Annotated[str | None, _shared("--phrases", "FILE", "Names and jargon to favour.")] = None,
+    grammar: Annotated[str | None, _shared("--grammar", "FILE", "JSGF, or one sentence a line.")] = None,
     config: Annotated[Path | None, _shared("--config", "FILE", "A TOML file of settings.")] = None,
     assignments: Annotated[list[str] | None, _shared("--set", "KEY=VALUE", "Change any one setting.")] = None,
 ) -> None:
@@ -29,6 +31,8 @@ def _options(
 
 
 Device = Annotated[str | None, typer.Option(metavar="NAME", help="The input, by name or part of it.")]
+
+File = Annotated[Path | None, typer.Option("--file", metavar="FILE", help="A recording, played at its own pace.")]
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:

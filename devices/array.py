@@ -1,5 +1,6 @@
 """Where the microphones are, and which channels carry them."""
 
+import json
 import math
 from itertools import combinations
 from pathlib import Path
@@ -111,6 +112,13 @@ class Array(BaseModel):
         cos, sin, flip = math.cos(math.radians(rotation)), math.sin(math.radians(rotation)), 1 - 2 * upside_down
         positions = [(cos * x - sin * flip * y, sin * x + cos * flip * y, flip * z) for x, y, z in self.positions]
         return self.model_copy(update={"positions": tuple(positions)})
+
+    def save(self, path: Path) -> None:
+        """As TOML, whose numbers, strings and lists are those of JSON."""
+        fields = self.model_dump(exclude_defaults=True)
+        rows = "".join(f"    {[round(axis, 6) + 0.0 for axis in position]},\n" for position in fields.pop("positions"))
+        rest = "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in fields.items())
+        path.write_text(f"positions = [\n{rows}]\n{rest}", encoding="utf-8")
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -20,6 +20,8 @@ _UNKNOWN_LENGTH = 2**62
 class Recorded(abc.ABC):
     """Use it as a context manager. `seconds` is None where the length is not known in advance."""
 
+    BLOCK_SECONDS = 0.5
+
     name: str
     rate: int
     channels: int
@@ -33,7 +35,7 @@ class Recorded(abc.ABC):
     def close(self) -> None: ...
 
     def blocks(self) -> Iterator[Samples]:
-        while len(block := self.read(max(1, self.rate // 2))):
+        while len(block := self.read(max(1, round(self.BLOCK_SECONDS * self.rate)))):
             yield block
 
     def __enter__(self) -> Self:

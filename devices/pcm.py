@@ -1,6 +1,7 @@
 """Interleaved PCM bytes to samples, and back."""
 
 import io
+import re
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -56,6 +57,14 @@ class PcmFormat(NamedTuple):
     channels: int
     encoding: Encoding
 
+    @classmethod
+    def parse(cls, text: str) -> "PcmFormat":
+        match = re.fullmatch(r"([1-9]\d{0,6}):([1-9]\d{0,2}):(\w+)", text.strip().lower())
+        for encoding in _SUBTYPES:
+            if match and match[3] == encoding:
+                return cls(int(match[1]), int(match[2]), encoding)
+        raise InputError(f"'{text}' is not RATE:CHANNELS:ENCODING. The encodings are {', '.join(_SUBTYPES)}.")
+
     def decoder(self) -> PcmDecoder:
         return PcmDecoder(self.encoding, self.channels)
 
@@ -79,5 +88,15 @@ def split_wav(start: bytes) -> tuple[PcmFormat, bytes]:
         raise InputError("The WAV header is incomplete, or its samples are compressed. Send plain PCM.") from error
 
 
+def _quantised(samples: Samples, bits: int) -> Samples:
+    full_scale = 2 ** (bits - 1)
+    steps: Samples = np.rint(np.clip(np.nan_to_num(samples) * full_scale, -full_scale, full_scale - 1))
+    return steps
+
+
 def encode_s16(samples: Samples) -> bytes:
-    return np.rint(np.clip(np.nan_to_num(samples) * 2**15, -(2**15), 2**15 - 1)).astype("<i2").tobytes()
+    return _quantised(samples, 16).astype("<i2").tobytes()
+
+
+def encode_s24(samples: Samples) -> bytes:
+    return _quantised(samples, 24).astype("<i4").reshape(-1, 1).view(np.uint8)[:, :3].tobytes()

@@ -12,14 +12,19 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from beamscribe.devices.array import MAX_MICROPHONES, Array, presets_for
 from beamscribe.devices.errors import InputError
 from beamscribe.devices.inputs import Input, choose_input, lasting_name, list_inputs, permission_hint, portaudio
 from beamscribe.devices.ring import Ring
-from beamscribe.devices.source import Samples
+from beamscribe.devices.roles import channel_shift
+from beamscribe.devices.source import Gap, Samples
 
 _BUFFER_SECONDS = 2.0
 _POLL_SECONDS = 0.02
+_ROLES_SECONDS = 0.2
+"""The first piece is this long, so that it shows which channels are silent."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,8 @@ def negotiate(request: Request, inputs: list[Input]) -> tuple[Input, Request]:
             f"'{device.name}' has {device.channels} input channels, and {channels} are needed. Install the "
             f"device's raw {channels}-channel firmware, or pick another device or array."
         )
+    if array:
+        array.check_channels(channels)
     rate = request.rate or (array and array.rate) or device.rate
     return device, Request(lasting_name(inputs, device, request.name), array, channels, rate)
 
@@ -80,8 +87,13 @@ def _record(request: Request) -> None:
             f"check that you may use the microphone.{permission_hint()}"
         ) from error
     _send(request)
+    shift = None
+    time.sleep(_ROLES_SECONDS)
     while stream.active:
-        _send(ring.read())
+        if not isinstance(arrived := ring.read(), Gap) and len(arrived) and request.array:
+            shift = channel_shift(arrived, request.array) if shift is None else shift
+            arrived = np.roll(arrived, -shift, axis=1)
+        _send(arrived)
         time.sleep(_POLL_SECONDS)
 
 

@@ -17,7 +17,6 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from beamscribe.devices import InputError
-from beamscribe.devices.text import read_text
 from beamscribe.server.errors import Gone, Refusal
 from beamscribe.server.link import Link
 from beamscribe.server.messages import Auth, parse_control
@@ -46,10 +45,8 @@ def is_loopback(host: str) -> bool:
 
 def server_token(settings: ServerSettings) -> str | None:
     """The token to require, if any. Where one is needed and none is set, it is made and kept in a file."""
-    if settings.token:
-        return settings.token.get_secret_value()
-    if is_loopback(settings.host) and not (settings.token_file or settings.room_tokens):
-        return None
+    if settings.token or (is_loopback(settings.host) and not (settings.token_file or settings.room_tokens)):
+        return settings.given_token()
     file = settings.token_file or user_config_path("beamscribe") / "token"
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -58,10 +55,8 @@ def server_token(settings: ServerSettings) -> str | None:
                 private.write(secrets.token_urlsafe(32) + "\n")
     except OSError as error:
         raise InputError(f"Cannot write a token to {file}: {error.strerror}. Set server.token.") from error
-    if not (token := read_text(file).strip()):
-        raise InputError(f"{file} is empty. Put a token in it, or delete it to have one made.")
     logger.info("Clients need the token in %s", file)
-    return token
+    return settings.updated({"token_file": file}).given_token()
 
 
 def _offered_token(headers: Headers) -> str | None:

@@ -57,6 +57,13 @@ class Expect(_Control):
     phrases: list[str] | None = None
 
 
+class Lost(_Control):
+    """Says that audio was lost here, so that later times stay true."""
+
+    type: Literal["gap"]
+    seconds: float = Field(ge=0, le=1e9)
+
+
 class KeepAlive(_Control):
     """Keeps a stream open while it has no audio to send."""
 
@@ -69,7 +76,7 @@ class End(_Control):
     type: Literal["end"]
 
 
-Control = Auth | Flush | Steer | Mute | Expect | KeepAlive | End
+Control = Auth | Flush | Steer | Mute | Expect | Lost | KeepAlive | End
 CONTROLS: TypeAdapter[Control] = TypeAdapter(Annotated[Control, Field(discriminator="type")])
 
 

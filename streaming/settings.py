@@ -18,7 +18,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 
 from beamscribe.devices.array import Array
 from beamscribe.devices.errors import InputError, explain
-from beamscribe.devices.text import read_toml
+from beamscribe.devices.text import read_text, read_toml
 
 Degrees = Annotated[FiniteFloat, AfterValidator(lambda degrees: degrees % 360)]
 AnyCase = BeforeValidator(lambda name: name.strip().lower() if isinstance(name, str) else name)
@@ -161,6 +161,13 @@ class ServerSettings(_Group):
     )
     wyoming_room: RoomName = Field("default", description="The room that the Wyoming microphone plays.")
 
+    def given_token(self) -> str | None:
+        if self.token or not self.token_file:
+            return self.token.get_secret_value() if self.token else None
+        if not (token := read_text(self.token_file).strip()):
+            raise InputError(f"{self.token_file} is empty. Put a token in it, or delete it to have one made.")
+        return token
+
 
 class SourceSettings(_Group):
     array: Annotated[str | None, Blank] = Field(None, description="A preset or an array file.")
@@ -205,7 +212,10 @@ class Settings(SourceSettings, StreamSettings):
                 settings = settings.updated(written)
             except InputError as error:
                 raise InputError(f"{file}: {error}") from error
-        settings = settings.updated(EnvSettingsSource(_Environment)())
+        return settings.updated(EnvSettingsSource(_Environment)()).assigned(assignments)
+
+    def assigned(self, assignments: Iterable[str]) -> Self:
+        settings = self
         for assignment in assignments:
             key, equals, value = assignment.partition("=")
             if not equals:

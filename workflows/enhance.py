@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from beamscribe.devices import Array, InputError, Recorded, Samples
+from beamscribe.devices import Array, InputError, Samples
 from beamscribe.models.features import RATE
 from beamscribe.streaming import StreamSettings
 from beamscribe.streaming.frontend import FrontEnd, Output
 from beamscribe.streaming.signals import Audio, Mono, Routed
+from beamscribe.workflows.outputs import writing
 
 
 def enhanced(
@@ -29,27 +30,14 @@ def enhanced(
     )
 
 
-def check_not_an_input(target: Path, inputs: Iterable[Path]) -> None:
-    if target.exists() and any(file.exists() and target.samefile(file) for file in inputs):
-        raise InputError(f"{target} is an input, which would be lost. Name another file for the output.")
-
-
-def enhance(recording: Recorded, target: Path, array: Array | None, settings: StreamSettings) -> None:
-    """Write 16 kHz mono, in the format that the suffix of `target` names. It appears only once it is whole."""
+def write_mono(pieces: Iterable[Mono], target: Path) -> None:
+    """At 16 kHz, in the format that the suffix of `target` names."""
     if (container := target.suffix[1:].upper()) not in ("WAV", "FLAC"):
         raise InputError(f"Cannot write {target}. Give the output a name that ends in .wav or .flac.")
-    pieces = enhanced(recording.blocks(), array, recording.rate, recording.channels, settings)
-    unfinished = target.with_name(f".{target.name}.unfinished")
-    try:
-        with (
-            unfinished.open("wb") as file,
-            soundfile.SoundFile(file, "w", RATE, 1, "PCM_24", format=container) as out,
-        ):
-            for samples in pieces:
-                out.write(np.clip(samples, -1, 1))
-        unfinished.replace(target)
-    except OSError as error:
-        raise InputError(f"Cannot write {target}: {error.strerror}. Check the folder.") from error
-    finally:
-        if unfinished.exists():
-            unfinished.unlink()
+    with (
+        writing(target) as unfinished,
+        unfinished.open("wb") as file,
+        soundfile.SoundFile(file, "w", RATE, 1, "PCM_24", format=container) as out,
+    ):
+        for samples in pieces:
+            out.write(np.clip(samples, -1, 1))

@@ -1,6 +1,7 @@
 """Events as text, JSON lines or subtitles."""
 
 import html
+import json
 from collections.abc import Callable, Iterable, Iterator
 
 from beamscribe.streaming.events import Event, Final, Word
@@ -37,6 +38,11 @@ FORMATS: dict[str, Callable[[Iterable[Event]], Iterator[str]]] = {
     "srt": as_srt,
     "vtt": as_vtt,
 }
+
+
+def labelled(lines: Iterable[str], name: str, format: str) -> Iterator[str]:
+    """Lines of text or JSON, each with the name of the file that it comes from."""
+    return (json.dumps({"file": name} | json.loads(line)) + "\n" if format == "jsonl" else f"{name}: {line}" for line in lines)
 
 
 def _cues(events: Iterable[Event]) -> Iterator[tuple[int, list[Word]]]:

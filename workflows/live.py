@@ -1,59 +1,78 @@
 """Drives the graph from a source that will not wait."""
 
-import threading
-from collections.abc import Iterator
+import contextlib
+import time
+from collections.abc import Callable, Iterator
 
-from beamscribe.devices import Array, Gap, InputError, LiveSource
-from beamscribe.streaming import Event, Recognizer, Scheduler
+from beamscribe.devices import Alert, Array, Gap, InputError, LiveSource, Microphone, Playback
+from beamscribe.streaming import Event, Recognizer, Scheduler, Stream
 from beamscribe.streaming.events import Notice, Ready
+from beamscribe.streaming.frontend import FrontEnd
+from beamscribe.streaming.settings import Settings
 
-MAX_LAG = 8.0
+MAX_LAG = 6.0
 """Seconds of speech that may wait for the model. Past this, audio is skipped until half has been worked off."""
+POLL_SECONDS = 0.03
 
-_POLL_SECONDS = 0.02
+
+@contextlib.contextmanager
+def open_source(settings: Settings) -> Iterator[tuple[LiveSource, Array | None]]:
+    """The file or device that the settings name, and its array. Whatever does not fit is reported now."""
+    if settings.file and settings.device:
+        raise InputError("Give a device or a file, not both.")
+    settings.check_live()
+    array = settings.load_array()
+    source = Playback(settings.file) if settings.file else Microphone(settings.device, array, settings.channels)
+    with contextlib.closing(source):
+        array = source.array if isinstance(source, Microphone) else array
+        FrontEnd(settings.for_stream(), array, source.rate, source.channels)
+        yield source, array
 
 
-class LiveRun:
-    """One source and its stream. The model runs on the scheduler's thread, so reading never stalls."""
+class Pump:
+    """Starts a source, and moves what it has into a stream. The stream's model must run in the background."""
 
-    def __init__(
-        self, recognizer: Recognizer, scheduler: Scheduler, source: LiveSource, array: Array | None
-    ) -> None:
-        self._source = source
-        self._woken, self._stopping = threading.Event(), False
-        self._stream = recognizer.stream(
-            array, source.rate, source.channels, executor=scheduler, wake=self._woken.set, live=True
-        )
-        self._skipped = 0.0
+    def __init__(self, source: LiveSource, stream: Stream) -> None:
+        self._source, self._stream = source, stream
+        self._lost = 0.0
+        self.ended = self.offline = False
+        source.start()
 
-    def stop(self) -> None:
-        """Have `events` finish the utterance in progress and end. Safe from any thread or a signal handler."""
-        self._stopping = True
-
-    def events(self) -> Iterator[Event]:
-        """Start the source, and give the stream's events until it ends or is stopped."""
+    def step(self) -> list[Event]:
         try:
-            self._source.start()
-            yield Ready(rate=self._source.rate, channels=self._source.channels)
-            while (arrived := self._source.read()) is not None:
-                if isinstance(arrived, Gap):
-                    self._skipped += arrived.seconds
-                elif self._stream.backlog > (MAX_LAG / 2 if self._skipped else MAX_LAG):
-                    self._skipped += len(arrived) / self._source.rate
-                    yield from self._stream.poll()
-                else:
-                    yield from self._stream.gap(self._skipped) if self._skipped else ()
-                    self._skipped = 0
-                    yield from self._stream.feed(arrived)
-                if self._stopping:
-                    break
-                self._woken.wait(_POLL_SECONDS)
-                self._woken.clear()
+            arrived = None if self.ended else self._source.read()
         except InputError as error:
-            yield from self._stream.finish()[:-1]
-            yield Notice(type="error", code="source_failed", message=str(error))
-            return
-        finally:
-            self._source.close()
-        yield from self._stream.gap(self._skipped) if self._skipped else ()
-        yield from self._stream.finish()
+            self.ended = True
+            return [Notice(type="warning", code="source_failed", message=str(error))]
+        if arrived is None:
+            self.ended = True
+            return self._admit_loss()
+        if isinstance(arrived, Alert):
+            self.offline = arrived.code == "device_lost"
+            warning = Notice(type="warning", code=arrived.code, message=arrived.message)
+            return [warning, *(self._stream.flush() if self.offline else ())]
+        if isinstance(arrived, Gap):
+            self._lost += arrived.seconds
+        elif self._stream.backlog > (MAX_LAG / 2 if self._lost else MAX_LAG):
+            self._lost += len(arrived) / self._source.rate
+        elif len(arrived):
+            return self._admit_loss() + self._stream.feed(arrived)
+        return self._stream.poll()
+
+    def _admit_loss(self) -> list[Event]:
+        lost, self._lost = self._lost, 0.0
+        return self._stream.gap(lost) if lost else []
+
+
+def listen(
+    recognizer: Recognizer, source: LiveSource, array: Array | None, stopped: Callable[[], bool] = lambda: False
+) -> Iterator[Event]:
+    """The events of a live source until it ends or is `stopped`, and then those of the utterance in progress."""
+    with contextlib.closing(Scheduler()) as scheduler:
+        stream = recognizer.stream(array, source.rate, source.channels, executor=scheduler)
+        pump = Pump(source, stream)
+        yield Ready(rate=source.rate, channels=source.channels)
+        while not (pump.ended or stopped()):
+            yield from pump.step()
+            time.sleep(POLL_SECONDS)
+        yield from pump.step() + stream.finish()

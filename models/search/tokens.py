@@ -55,20 +55,22 @@ def _follow_epsilons(graph: Graph, tokens: Records, count: int, slots: Indices, 
         state = tokens[index]["state"]
         tokens[index]["rival"], slots[state] = slots[state], index
     first_arc, targets, weights = graph.first_arc, graph.target, graph.weight
-    improved, index = [0][:0], 0
-    while index < count or improved:
-        source = index if index < count else improved.pop()
-        index += index < count
-        state, history = tokens[source]["state"], tokens[source]["history"]
-        for arc in range(first_arc[2 * state], first_arc[2 * state + 1]):
-            total = tokens[source]["total"] + weights[arc]
-            if total >= floor and (at := _place(tokens, count, slots, targets[arc], total, history, variants)) >= 0:
+    index, revisit = 0, len(tokens)
+    while index < count:
+        source = tokens[index]
+        for arc in range(first_arc[2 * source["state"]], first_arc[2 * source["state"] + 1]):
+            total = source["total"] + weights[arc]
+            at = _place(tokens, count, slots, targets[arc], total, source["history"], variants) if total >= floor else -1
+            if at >= 0:
                 token = tokens[at]
-                token["total"], token["history"], token["state"] = total, history, targets[arc]
-                token["step"] = tokens[source]["step"]
+                token["total"], token["history"], token["step"] = total, source["history"], source["step"]
+                token["state"] = targets[arc]
                 count += at == count
-                if at < index:
-                    improved.append(at)
+                if at < index:  # It has improved since its own arcs were followed.
+                    revisit = min(revisit, at)
+        index += 1
+        if index == count:
+            index, revisit = revisit, len(tokens)
     return count
 
 
@@ -108,7 +110,8 @@ def pass_tokens(
                     continue
                 if variants > 1 and labels[arc] != NO_LABEL:
                     history = history * 1_000_003 + labels[arc] + 1
-                if (at := _place(arrivals, arrived, slots, targets[arc], total, history, variants)) >= 0:
+                at = _place(arrivals, arrived, slots, targets[arc], total, history, variants)
+                if at >= 0:
                     token = arrivals[at]
                     token["total"], token["history"], token["state"] = total, history, targets[arc]
                     token["step"], token["arc"] = source["step"], arc

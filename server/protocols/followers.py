@@ -2,8 +2,6 @@
 
 import asyncio
 import contextlib
-from collections.abc import Coroutine
-from typing import Any
 
 from fastapi import APIRouter, WebSocket
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -16,6 +14,7 @@ from beamscribe.server.link import Link, accept
 from beamscribe.server.messages import Auth, KeepAlive, Status, parse_control, stamped
 from beamscribe.server.rooms import Mailbox, Room
 from beamscribe.server.service import TheService
+from beamscribe.server.tasks import until_one_ends
 from beamscribe.streaming.signals import Monitored
 
 router = APIRouter()
@@ -34,18 +33,6 @@ def _query(socket: WebSocket) -> Query:
         return Query.model_validate({name: value for name, value in socket.query_params.items() if value})
     except ValidationError as error:
         raise InputError(f"Bad query: {explain(error)}.") from error
-
-
-async def until_one_ends(*jobs: Coroutine[Any, Any, None]) -> None:
-    """Run the jobs together. The first to end stops the others, and its exception is raised."""
-    tasks = [asyncio.create_task(job) for job in jobs]
-    try:
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-    done.pop().result()
 
 
 @router.get("/v1/rooms")
@@ -84,7 +71,7 @@ async def _obey(link: Link, room: Room, mailbox: Mailbox[str], read_only: bool) 
                 raise InputError("A follower sends no audio. Send it to /v1/stream?room=NAME.")
             if isinstance(control := parse_control(message), Auth | KeepAlive):
                 continue
-            if read_only or control.type == "end":
+            if read_only or control.type in ("end", "gap"):
                 raise Refusal("forbidden", f"This connection may not send `{control.type}` to the room.")
             if room.source is None:
                 raise Refusal("room_offline", "The room has no source to control.")

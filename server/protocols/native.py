@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
+from functools import partial
 from typing import Self
 
 from fastapi import APIRouter, WebSocket
@@ -13,7 +14,7 @@ from beamscribe.devices.pcm import container_of
 from beamscribe.models.features import RATE
 from beamscribe.server.errors import Refusal
 from beamscribe.server.link import Link, accept
-from beamscribe.server.messages import End, parse_control
+from beamscribe.server.messages import End, Lost, parse_control
 from beamscribe.server.rooms import LeftOff
 from beamscribe.server.service import TheService
 from beamscribe.server.session import Session
@@ -27,7 +28,7 @@ class Query(BaseModel):
 
     model_config = ConfigDict(extra="allow", allow_inf_nan=False)
 
-    array: str | None = Field(None, description="A preset.")
+    array: str | None = Field(None, description="A preset, or the fields of an array file as a JSON object.")
     positions: Json[list[list[float]]] | None = Field(None, description="Any other array: JSON `[[x, y, z], …]`.")
     rate: int = Field(RATE, description="Samples a second.")
     channels: int | None = Field(None, description="By default the array's, or 1.")
@@ -50,6 +51,11 @@ class Query(BaseModel):
             raise InputError("Give `array` or `positions`, not both.")
         if self.positions is not None:
             return Array.parse({"positions": self.positions}, "`positions`")
+        if self.array and self.array.startswith("{"):
+            try:
+                return Array.model_validate_json(self.array)
+            except ValidationError as error:
+                raise InputError(f"`array` is not a valid array: {explain(error)}.") from error
         return Array.preset(self.array) if self.array else None
 
 
@@ -107,6 +113,10 @@ async def _converse(link: Link, session: Session, query: Query, repeated: int, i
         try:
             if isinstance(control := parse_control(message), End):
                 return await session.finish()
+            if isinstance(control, Lost):
+                lost = control.seconds - repeated / query.rate
+                repeated = max(0, round(-lost * query.rate))
+                await session.call(partial(session.stream.gap, lost) if lost > 0 else list)
             await session.control(control)
         except InputError as error:
             await session.announce(Refusal("bad_control", str(error)).warning())

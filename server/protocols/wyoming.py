@@ -17,7 +17,7 @@ from beamscribe.models.features import RATE
 from beamscribe.server.errors import Gone, Refusal
 from beamscribe.server.link import STALL_SECONDS
 from beamscribe.server.messages import Envelope
-from beamscribe.server.protocols.followers import until_one_ends
+from beamscribe.server.tasks import until_one_ends
 from beamscribe.server.protocols.foreign import setup
 from beamscribe.server.service import Service
 from beamscribe.streaming.events import Final

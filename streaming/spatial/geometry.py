@@ -73,7 +73,7 @@ class Geometry:
             for elevation in ((0,) if self.is_line else (0, 35))
             for distance in ((1, 1.4, 2, 3, 6) if wide else (_FAR,))
         ]
-        self.delays = np.stack([self._delays(self.azimuths, *ring) for ring in self.rings])
+        self.delays = np.stack([self.delays_from(self.azimuths, *ring) for ring in self.rings])
 
     @classmethod
     def of(cls, array: Array | None) -> "Geometry | None":
@@ -84,7 +84,7 @@ class Geometry:
         """On the given ring, or else level with the array and across the room from it."""
         elevation, distance = (0, max(2, self.rings[0][1])) if ring is None else self.rings[ring]
         azimuth = self.fold(azimuth)
-        return Location(self._delays(np.array(azimuth), elevation, distance), azimuth)
+        return Location(self.delays_from(np.array(azimuth), elevation, distance), azimuth)
 
     def fold(self, azimuth: float) -> float:
         """The azimuth that this array reports for a sound that is truly at `azimuth`."""
@@ -98,7 +98,7 @@ class Geometry:
         """Γ = sin(kd)/kd of sound that comes from everywhere, (microphones, microphones, bins)."""
         return np.sinc(2 * FREQUENCIES * self.distances[..., None] / SPEED_OF_SOUND).astype(np.complex64)
 
-    def _delays(self, azimuths: NDArray[np.float64], elevation: float, distance: float) -> Delays:
+    def delays_from(self, azimuths: NDArray[np.float64], elevation: float, distance: float) -> Delays:
         around, up = np.radians(azimuths)[..., None], np.radians(elevation)
         parts = np.broadcast_arrays(np.cos(around) * np.cos(up), np.sin(around) * np.cos(up), np.sin(up))
         paths = np.linalg.norm(distance * np.stack(parts, axis=-1) - self._positions, axis=-1)

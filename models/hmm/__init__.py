@@ -1,0 +1,2 @@
+Hmm=read_lexicon=None
+def find_hmm(m): return None
