@@ -11,7 +11,7 @@ from beamscribe.streaming.seats import Seat, Seats
 from beamscribe.streaming.settings import StreamSettings
 from beamscribe.streaming.signals import Audio, Offset, Onset, Pause, Signal
 from beamscribe.streaming.spatial.background import Background
-from beamscribe.streaming.spatial.geometry import Location, steering_vectors
+from beamscribe.streaming.spatial.geometry import Location
 from beamscribe.streaming.spatial.tracker import Track
 from beamscribe.streaming.spectral.algebra import project
 from beamscribe.streaming.spectral.stft import Spectra, Synthesis, blocks_in
@@ -105,7 +105,7 @@ class Branch:
         return [self._enhance(self._waiting.popleft()) for _ in range(len(self._waiting) - keep)]
 
     def _enhance(self, block: Block, voiced: bool = False) -> Audio:
-        steering = steering_vectors(self._location.delays)
+        steering = self._location.steering
         weights = self._beamformer.weights(block.spectra, steering, self._background)
         beam = Beam(project(weights, block.spectra), block.spectra, steering, weights, self._background)
         samples = self._synthesis(beam.output * self._postfilter.gain(beam))[block.valid]

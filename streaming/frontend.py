@@ -112,7 +112,8 @@ class FrontEnd:
         self._position = self._resumed = round(self.seconds * RATE)
 
     def _process(self, samples: Samples, end: int) -> Iterator[Output]:
-        microphones, loopback = np.hsplit(samples, [len(self._intake.microphones)])
+        size = len(self._intake.microphones)
+        microphones, loopback = np.ascontiguousarray(samples[:, :size]), samples[:, size:]
         if end >= self._position + BLOCK:
             yield from self.health.check(microphones, self._position / RATE)
         spectra = self._clean(microphones, loopback)
@@ -139,7 +140,7 @@ class FrontEnd:
         if self._canceller:
             microphones = self._canceller(microphones, loopback) * working
         spectra = self._analysis(microphones)
-        return self._wpe(spectra) if self._wpe else spectra
+        return self._wpe(spectra, learn=not self._attention.is_dozing) if self._wpe else spectra
 
     def _play(self, block: Block, microphones: Samples) -> None:
         """The monitor has a branch of its own, so that listening changes no result."""

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from beamscribe.devices import Samples
 from beamscribe.streaming.events import Level, Notice
+from beamscribe.streaming.spectral.algebra import kernel
 from beamscribe.streaming.spectral.stft import BLOCK_SECONDS, TINY, blocks_in
 
 State = Literal["ok", "dead", "noisy"]
@@ -20,6 +21,18 @@ _FAULT_BLOCKS = blocks_in(0.4)
 _RECOVERY_BLOCKS = blocks_in(2)
 _QUIETEST = 2.0**-30
 """The power of one step of 16-bit audio. Below it, rounding alone can make a channel look dead."""
+
+
+@kernel
+def _powers(block: Samples) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Each channel's mean squared step from sample to sample, and its variance."""
+    steps, total, squares = np.zeros(block.shape[1]), np.zeros(block.shape[1]), np.zeros(block.shape[1])
+    for m in range(block.shape[1]):
+        for n in range(1, len(block)):
+            steps[m] += (block[n, m] - block[n - 1, m]) ** 2
+            total[m] += block[n, m] - block[0, m]
+            squares[m] += (block[n, m] - block[0, m]) ** 2
+    return steps / len(block), squares / len(block) - (total / len(block)) ** 2
 
 
 def _best_correlation(block: Samples, microphone: int) -> float:
@@ -51,10 +64,10 @@ class Health:
 
     def check(self, block: Samples, position: float) -> list[Notice]:
         """Hear (samples, microphones) that begin at `position` seconds. `working` is replaced if it changes."""
-        steps = np.diff(block, axis=0)
-        power, heard = np.einsum("nm,nm->m", steps, steps) / len(steps), block.var(axis=0)
+        power, heard = _powers(block)
         self._power += 0.3 * (heard - self._power)
-        if power.max() < 8 * _QUIETEST or len(power) == 1:
+        even = max(power) < _NOISY * min(power) and max(heard) < _NOISY * min(heard)
+        if max(power) < 8 * _QUIETEST or (even and self.working.all()):
             return []
         usual = np.median(power[power > 0])
         dead = power <= (_DEAD * usual if np.count_nonzero(power) > 2 else 0)
@@ -62,7 +75,7 @@ class Health:
         if self.working.all() and not (dead | noisy).any():
             return []
         for microphone in np.flatnonzero(noisy & self.working):
-            noisy[microphone] = _best_correlation(steps, microphone) < _UNRELATED
+            noisy[microphone] = _best_correlation(np.diff(block, axis=0), microphone) < _UNRELATED
         bad = dead | noisy
         self._good_blocks = np.where(bad, 0, self._good_blocks + 1)
         self._bad_blocks = np.where(self.working, 0, self._bad_blocks) + bad

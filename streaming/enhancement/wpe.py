@@ -6,7 +6,7 @@ from scipy.linalg.blas import cherk
 from scipy.linalg.lapack import cposv
 
 from beamscribe.streaming.spectral.algebra import kernel
-from beamscribe.streaming.spectral.stft import BLOCK_FRAMES, NUM_BINS, TINY, Spectra, power
+from beamscribe.streaming.spectral.stft import BLOCK_FRAMES, NUM_BINS, TINY, Reals, Spectra, power
 
 _DELAY = 2
 """Frames back to the first tap. Nearer frames overlap this one, and would predict the speech itself."""
@@ -18,6 +18,7 @@ _SPAN = _GROUPS * BLOCK_FRAMES
 _KEEP = 0.95
 _LOADING = 1e-5
 _PRIOR_FRAMES = 1.0
+_FRESH_SHARE = 0.15
 
 
 @kernel
@@ -37,12 +38,49 @@ def _subtract_echoes(history: Spectra, newest: int, filters: Spectra) -> Spectra
     return result
 
 
+@kernel
+def _limit(before: Spectra, after: Spectra) -> Reals:
+    """Filters learnt for another seat predict echoes that are not there, so never let them add much.
+
+    Scales `after` in place, and returns the (frames, bins) power of the quieter of the two.
+    """
+    num_frames, size, num_bins = before.shape
+    was, now = np.zeros((num_frames, num_bins), np.float32), np.zeros((num_frames, num_bins), np.float32)
+    for t in range(num_frames):
+        for i in range(size):
+            was[t] += power(before[t, i])
+            now[t] += power(after[t, i])
+        for f in np.flatnonzero(now[t] > 2 * was[t]):
+            after[t, :, f] *= np.sqrt(2 * was[t, f] / now[t, f])
+    return np.minimum(was, now) / np.float32(size)
+
+
+@kernel
+def _stack(history: Spectra, output_power: Reals, stop: int, lags: NDArray[np.intp], first_bin: int) -> Spectra:
+    """[ỹ; y] / √λ for the last second of a group of bins: (bins, frames, taps and then the present)."""
+    size = history.shape[1]
+    stacked = np.empty((_WIDTH, _SPAN, len(lags) * size), np.complex64)
+    for f in range(_WIDTH):
+        column = history[:, :, first_bin + f].copy()
+        loudness = power(column).sum(axis=1)
+        for t in range(_SPAN):
+            now, floor = stop - _SPAN + t, TINY
+            for lag in lags:
+                floor += np.float32(1e-3) * loudness[now - lag] / np.float32(len(lags) * size)
+            heard = output_power[now, first_bin + f]
+            scale = np.float32(heard > 0) / np.sqrt(heard + floor)
+            for k, lag in enumerate(lags):
+                for i in range(size):
+                    stacked[f, t, k * size + i] = column[now - lag, i] * scale
+    return stacked
+
+
 class Wpe:
     """Predicts each channel's late reverberation from the past of all channels, and subtracts it.
 
     With ỹ the stacked past frames and λ the power of the output, G = (Σ ỹỹᴴ/λ)⁻¹ Σ ỹyᴴ/λ and
-    x = y − Gᴴỹ. Each block renews the filters of one group of bins from the last second, so every bin is
-    renewed once a second and no block is slow. There is no look-ahead.
+    x = y − Gᴴỹ. Each block adds the last second of one group of bins to the sums, so no block is slow. The
+    group is solved again once enough of its evidence is new. There is no look-ahead.
     """
 
     def __init__(self, num_microphones: int) -> None:
@@ -54,7 +92,7 @@ class Wpe:
         self._filters: Spectra = np.zeros((taps, num_microphones, num_microphones, NUM_BINS), np.complex64)
         size = (taps + 1) * num_microphones
         self._statistics = [np.zeros((size, size), np.complex64, order="F") for _ in range(NUM_BINS)]
-        self._evidence = np.zeros(_GROUPS)
+        self._evidence, self._fresh = np.zeros(_GROUPS), np.zeros(_GROUPS)
         self._blocks = 0
         self._working: NDArray[np.bool_] = np.ones(num_microphones, bool)
 
@@ -64,40 +102,40 @@ class Wpe:
         for group in range(_GROUPS):
             self._solve(group)
 
-    def __call__(self, spectra: Spectra) -> Spectra:
+    def __call__(self, spectra: Spectra, learn: bool = True) -> Spectra:
         start = self._blocks * BLOCK_FRAMES % len(self._history)
         rows = slice(start, start + BLOCK_FRAMES)
         self._history[rows] = spectra
         result = _subtract_echoes(self._history, rows.stop - 1, self._filters)
-        before, after = power(spectra).mean(1), power(result).mean(1)
-        self._output_power[rows] = np.minimum(before, after)
-        self._renew(self._blocks % _GROUPS, np.arange(rows.stop - _SPAN, rows.stop))
+        self._output_power[rows] = _limit(spectra, result)
+        if learn:
+            self._learn(self._blocks % _GROUPS, rows.stop)
         self._blocks += 1
-        # Filters learnt for another seat predict echoes that are not there. Never let them add much.
-        limited: Spectra = result * np.sqrt(np.minimum(1, 2 * before / (after + TINY)))[:, None]
-        return limited
+        return result
 
-    def _renew(self, group: int, frames: NDArray[np.intp]) -> None:
-        bins = slice(1 + group * _WIDTH, 1 + (group + 1) * _WIDTH)
-        heard = self._output_power[frames, bins].T
-        if not heard.any():
+    def _learn(self, group: int, stop: int) -> None:
+        first_bin = 1 + group * _WIDTH
+        stacked = _stack(self._history, self._output_power, stop, self._lags, first_bin)
+        if not (frames := np.count_nonzero(stacked[0, :, -self._history.shape[1] :].any(axis=1))):
             return
-        stacked = self._history[..., bins].transpose(2, 0, 1)[:, frames[:, None] - self._lags]
-        stacked = np.ascontiguousarray(stacked).reshape(_WIDTH, _SPAN, -1)
-        floor = 1e-3 * power(stacked).mean(-1) + TINY
-        stacked *= ((heard > 0) / np.sqrt(heard + floor))[..., None]
-        self._evidence[group] = _KEEP * self._evidence[group] + np.count_nonzero(heard[0])
-        for f, rows in enumerate(stacked, bins.start):
+        for f, rows in enumerate(stacked, first_bin):
             cherk(1, rows.T, _KEEP, self._statistics[f], overwrite_c=True)
-        self._solve(group)
+        self._evidence[group] = _KEEP * self._evidence[group] + frames
+        self._fresh[group] += frames
+        if self._fresh[group] >= _FRESH_SHARE * self._evidence[group]:
+            self._solve(group)
 
     def _solve(self, group: int) -> None:
         taps, size = self._filters.shape[:2]
-        unknowns, diagonal = taps * size, np.diag_indices(taps * size)
+        unknowns, bins = taps * size, slice(1 + group * _WIDTH, 1 + (group + 1) * _WIDTH)
         loading = _LOADING + _PRIOR_FRAMES / (self._evidence[group] + 1) + 1e6 * np.tile(~self._working, taps)
-        for f in range(1 + group * _WIDTH, 1 + (group + 1) * _WIDTH):
-            past = self._statistics[f][:unknowns, :unknowns].copy(order="F")
-            past[diagonal] += loading * past.trace().real / unknowns + TINY
-            _, solution, failed = cposv(past, self._statistics[f][:unknowns, unknowns:], overwrite_a=True)
-            if not failed:
-                self._filters[..., f] = solution.conj().reshape(taps, size, size) * self._working
+        columns = np.stack([statistics.T for statistics in self._statistics[bins]])
+        past, cross = columns[:, :unknowns, :unknowns].copy(), columns[:, unknowns:, :unknowns].copy()
+        diagonal = np.einsum("fii->fi", past)
+        diagonal += loading * diagonal.real.mean(1, keepdims=True) + TINY
+        for f in range(_WIDTH):
+            *_, failed = cposv(past[f].T, cross[f].T, overwrite_a=True, overwrite_b=True)
+            if failed:
+                cross[f] = 0
+        self._filters[..., bins] = cross.conj().T.reshape(taps, size, size, _WIDTH) * self._working[:, None]
+        self._fresh[group] = 0

@@ -7,6 +7,7 @@ import numpy as np
 
 from beamscribe.streaming.settings import Sector, StreamSettings
 from beamscribe.streaming.spatial.background import Background
+from beamscribe.streaming.spatial.doze import Doze
 from beamscribe.streaming.spatial.geometry import Geometry, Location, turn
 from beamscribe.streaming.spatial.locator import Locator
 from beamscribe.streaming.spatial.tracker import FAINT, Track, Tracker
@@ -21,7 +22,7 @@ _VOICE_POSSIBLE = 0.15
 _PRESENT = 0.04
 """The least presence that chance does not reach."""
 _ECHO = 0.5
-_NOISY = 0.6
+_NEAR = 25.0
 _GUARD_BLOCKS = blocks_in(0.2)
 
 
@@ -31,7 +32,7 @@ class Attention:
     def __init__(self, settings: StreamSettings, num_microphones: int, geometry: Geometry | None) -> None:
         self._geometry = geometry
         self._locator = Locator(settings.delays, num_microphones, geometry)
-        self._tracker = Tracker()
+        self._tracker, self._doze, self.is_dozing = Tracker(), Doze(), False
         unknown = np.repeat(identity(num_microphones), NUM_BINS, axis=-1)
         self.background = Background(geometry.diffuse_coherence() if geometry else unknown)
         self.speaking: list[Track] = []
@@ -55,11 +56,16 @@ class Attention:
 
     def hear(self, spectra: Spectra, only_playback: bool = False) -> None:
         """With `only_playback`, whatever voice is in the block is the device's own."""
+        self.is_dozing = self._doze.skips(spectra, self.background)
+        if self.is_dozing:
+            return
         self._tracker.update(spectra, self._locator.locate(spectra, self.background), self.background)
         voiced = [track for track in self.tracks if track.voice > _VOICE_POSSIBLE]
         wanted = [track for track in voiced if self._wanted(track.location) and not only_playback]
         speaking = [track for track in wanted if self._speaks(track, voiced)]
         self.speaking = sorted(speaking, key=lambda track: -track.novelty)
+        if self.speaking:
+            self._doze.rouse()
         self._learn_background(spectra)
 
     def _speaks(self, track: Track, voiced: list[Track]) -> bool:
@@ -67,7 +73,10 @@ class Attention:
         if track.voice < (_VOICE_GOES_ON if going_on else _VOICE_STARTS):
             return False
         loudest = max(other.novelty for other in voiced)
-        return track.novelty > max(FAINT, _ECHO * loudest) * (0.5 if going_on else 1)
+        clearest = all(track.novelty >= other.novelty or track.location.separation(other.location) > _NEAR for other in voiced if other.voice > _VOICE_STARTS)
+        if going_on:
+            return track.novelty + _PRESENT > _ECHO * loudest / 2 + _PRESENT / 2 * (loudest > _PRESENT)
+        return clearest and track.novelty + FAINT > _ECHO * loudest and track.strength > FAINT
 
     def _wanted(self, location: Location) -> bool:
         if location.azimuth is None or self._geometry is None:

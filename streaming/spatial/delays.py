@@ -10,7 +10,7 @@ from beamscribe.models.features import RATE
 from beamscribe.streaming.spatial.background import Background
 from beamscribe.streaming.spatial.geometry import SPEED_OF_SOUND, Delays, Geometry, steering_vectors
 from beamscribe.streaming.spectral.algebra import kernel
-from beamscribe.streaming.spectral.stft import FRAME, FREQUENCIES, NUM_BINS, TINY, Reals, Spectra, power
+from beamscribe.streaming.spectral.stft import FRAME, NUM_BINS, TINY, Reals, Spectra, power
 
 BAND = slice(8, 168)
 """250 Hz to 5.25 kHz, where speech is strong and an array has some resolution."""
@@ -86,7 +86,7 @@ class Pscm:
 
     def __init__(self, geometry: Geometry) -> None:
         self._shape = geometry.delays.shape[:2]
-        steering = steering_vectors(np.concatenate(geometry.delays), FREQUENCIES[BAND]).T
+        steering = np.stack([steering_vectors(delays)[:, BAND] for delays in np.concatenate(geometry.delays)]).T
         self._steering = np.ascontiguousarray(np.stack([steering.real, steering.imag], axis=2))
         self._whitening: Spectra | None = None
         self._response: Reals = np.zeros(self._shape, np.float32)
@@ -169,6 +169,7 @@ class GccPhat:
         return response
 
 
+@kernel
 def vertex(before: Reals, peak: Reals, after: Reals) -> Reals:
     """Where the parabola through three evenly spaced values peaks, in steps from the middle one."""
-    return np.clip((after - before) / (2 * (2 * peak - before - after) + TINY), -0.5, 0.5)
+    return np.minimum(np.maximum((after - before) / (2 * (2 * peak - before - after) + TINY), -0.5), 0.5)

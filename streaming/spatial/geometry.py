@@ -1,12 +1,14 @@
 """Places around an array, and the delays with which their sound reaches the microphones."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from beamscribe.devices import Array
-from beamscribe.streaming.spectral.stft import FREQUENCIES, Reals, Spectra
+from beamscribe.streaming.spectral.algebra import kernel
+from beamscribe.streaming.spectral.stft import FREQUENCIES, NUM_BINS, Spectra
 
 SPEED_OF_SOUND = 343.0
 Delays = NDArray[np.float64]
@@ -17,16 +19,29 @@ _WIDE_APERTURE = 0.4
 _SAME_DELAY = 5e-5
 
 
-def steering_vectors(delays: Delays, frequencies: Reals = FREQUENCIES) -> Spectra:
-    """exp(−2πi·f·τ), (..., microphones, bins)."""
-    phase = (-2 * np.pi * delays[..., None]).astype(np.float32) * frequencies
-    return np.stack([np.cos(phase), np.sin(phase)], axis=-1).view(np.complex64)[..., 0]
+@kernel
+def steering_vectors(delays: Delays) -> Spectra:
+    """exp(−2πi·f·τ) for (microphones,) delays: (microphones, bins)."""
+    vectors = np.empty((len(delays), NUM_BINS), np.complex64)
+    for microphone, delay in enumerate(delays):
+        phase, step = 1 + 0j, np.exp(-2j * np.pi * FREQUENCIES[1] * delay)
+        for f in range(NUM_BINS):
+            vectors[microphone, f], phase = phase, phase * step
+    return vectors
 
 
-def turn(start: ArrayLike, end: ArrayLike) -> NDArray[np.float64]:
+@kernel
+def _delays(positions: NDArray[np.float64], azimuth: float, elevation: float, distance: float) -> Delays:
+    around, up = np.radians(azimuth), np.radians(elevation)
+    source = distance * np.array([np.cos(around) * np.cos(up), np.sin(around) * np.cos(up), np.sin(up)])
+    paths = np.sqrt(((source - positions) ** 2).sum(axis=1))
+    delays: Delays = (paths - paths.mean()) / SPEED_OF_SOUND
+    return delays
+
+
+def turn(start: float, end: float) -> float:
     """The shortest turn from one azimuth to another, in [−180, 180)."""
-    degrees: NDArray[np.float64] = (np.subtract(end, start) + 180) % 360 - 180
-    return degrees
+    return (end - start + 180) % 360 - 180
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +51,14 @@ class Location:
     delays: Delays
     azimuth: float | None = None
 
+    @cached_property
+    def steering(self) -> Spectra:
+        return steering_vectors(self.delays)
+
     def separation(self, other: "Location") -> float:
         """Degrees between two locations. Without azimuths it is the angle between the delay vectors."""
         if self.azimuth is not None and other.azimuth is not None:
-            return abs(float(turn(self.azimuth, other.azimuth)))
+            return abs(turn(self.azimuth, other.azimuth))
         apart, here, there = map(np.linalg.norm, (self.delays - other.delays, self.delays, other.delays))
         return float(np.degrees(2 * np.arcsin(apart / (here + there + _SAME_DELAY))))
 
@@ -84,7 +103,7 @@ class Geometry:
         """On the given ring, or else level with the array and across the room from it."""
         elevation, distance = (0, max(2, self.rings[0][1])) if ring is None else self.rings[ring]
         azimuth = self.fold(azimuth)
-        return Location(self.delays_from(np.array(azimuth), elevation, distance), azimuth)
+        return Location(_delays(self._positions, azimuth, float(elevation), float(distance)), azimuth)
 
     def fold(self, azimuth: float) -> float:
         """The azimuth that this array reports for a sound that is truly at `azimuth`."""
@@ -99,8 +118,4 @@ class Geometry:
         return np.sinc(2 * FREQUENCIES * self.distances[..., None] / SPEED_OF_SOUND).astype(np.complex64)
 
     def delays_from(self, azimuths: NDArray[np.float64], elevation: float, distance: float) -> Delays:
-        around, up = np.radians(azimuths)[..., None], np.radians(elevation)
-        parts = np.broadcast_arrays(np.cos(around) * np.cos(up), np.sin(around) * np.cos(up), np.sin(up))
-        paths = np.linalg.norm(distance * np.stack(parts, axis=-1) - self._positions, axis=-1)
-        delays: Delays = (paths - paths.mean(axis=-1, keepdims=True)) / SPEED_OF_SOUND
-        return delays
+        return np.stack([_delays(self._positions, at, float(elevation), float(distance)) for at in azimuths])

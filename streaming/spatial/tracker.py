@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from beamscribe.models.voice import VoiceDetector
 from beamscribe.streaming.spatial.background import Background
 from beamscribe.streaming.spatial.cues import Views
-from beamscribe.streaming.spatial.geometry import Location, steering_vectors
+from beamscribe.streaming.spatial.geometry import Location
 from beamscribe.streaming.spectral.stft import Reals, Spectra, blocks_in
 
 GATE = 18.0
@@ -16,6 +16,7 @@ FAINT = 0.012
 
 _MAX_TRACKS = 4
 _KEEP = 0.6
+_CHANCE_STEP = 0.001
 _LISTEN_BLOCKS = blocks_in(2)
 _WARM_UP_BLOCKS = 6
 _NOISE_MEMORY = blocks_in(10)
@@ -38,23 +39,27 @@ class Track:
     blocks_silent: int = 0
     detector: VoiceDetector | None = None
 
-    def __post_init__(self) -> None:
-        self.move(self.location)
-
-    def move(self, location: Location) -> None:
-        self.location, self.steering = location, steering_vectors(location.delays)
-
     @property
     def strength(self) -> float:
         return max(self.presence, self.novelty)
 
+    @property
+    def standing(self) -> float:
+        """From 0 to 1: how much voice it has had, and how lately."""
+        spoken = min(self.blocks_heard, _NOISE_MEMORY) * (1 - self.noisiness) ** 2
+        return spoken / (spoken + 8 + self.blocks_silent / 4)
+
 
 class Tracker:
-    """Keeps a few tracks, and listens for a voice on each that has sounded lately."""
+    """Keeps a few tracks, and listens for a voice on each that has sounded lately.
+
+    Real noise is never quite white after whitening, so the novelty that peaks reach by chance is learnt.
+    """
 
     def __init__(self) -> None:
         self.tracks: list[Track] = []
         self._earlier: deque[Views] = deque(maxlen=_WARM_UP_BLOCKS)
+        self._chance = 0.0
 
     def update(self, spectra: Spectra, peaks: list[Location], background: Background) -> None:
         views = Views(spectra, background)
@@ -64,47 +69,47 @@ class Tracker:
             nearest = min(self.tracks, key=lambda track: track.location.separation(peak), default=None)
             if nearest and nearest.location.separation(peak) < GATE:
                 matched.setdefault(nearest, peak)
-            elif peak is peaks[0] or any(track.strength > 3 * FAINT for track in self.tracks):
+            else:
                 candidates.append(Track(peak))
-        cues = {}
-        for track in self.tracks + candidates:
-            cues[track], novelty, presence = views.toward(track.steering)
-            track.novelty += (1 - _KEEP) * (novelty - track.novelty)
+        cues, novelties = {}, []
+        for track in [*matched, *candidates, *(track for track in self.tracks if track.detector and track not in matched)]:
+            cues[track], novelty, presence = views.toward(track.location.steering)
+            novelties.append(novelty)
+            track.novelty += (1 - _KEEP) * (novelty - self._chance - track.novelty)
             track.presence += (1 - _KEEP) * (presence - track.presence)
-            if track in matched and track.novelty > FAINT:
-                track.move(track.location.toward(matched[track], min(0.5, 5 * track.novelty)))
-        self.tracks += [track for track in candidates if track.novelty > (1 - _KEEP) * FAINT]
+        if novelties and all(track.voice < 0.3 for track in self.tracks):
+            self._chance += _CHANCE_STEP * (1 if novelties[0] > self._chance else -2)
+        for track, peak in matched.items():
+            # In a pause, a talker's place is not given up for the peaks of the noise.
+            pull = max(track.novelty, track.presence * track.voice) - 2 * FAINT * track.standing * (1 - track.voice)
+            if pull > FAINT / 2:
+                track.location = track.location.toward(peak, min(0.5, 10 * pull + 0.4 * (1 - track.standing)))
+        self.tracks += [track for track in candidates if track.strength > (1 - _KEEP) * 2 * FAINT]
         self._prune()
         for track in self.tracks:
-            self._listen(track, cues[track], background)
+            self._listen(track, cues.get(track), background)
         self._earlier.append(views)
 
     def _prune(self) -> None:
         """Tracks that have met become the one with the longer history. Then the least heard go."""
         kept: list[Track] = []
-        for track in sorted(self.tracks, key=lambda track: (track.blocks_silent > 8, -track.blocks_heard)):
+        for track in sorted(self.tracks, key=lambda track: (track.detector is None, -track.standing)):
             if all(track.location.separation(other.location) > GATE * 2 / 3 for other in kept):
                 kept.append(track)
-        kept.sort(key=lambda track: -track.strength - track.voice - _standing(track))
-        self.tracks = kept[:_MAX_TRACKS]
+        kept.sort(key=lambda track: -track.strength - track.voice - 0.2 * track.standing)
+        self.tracks = [track for track in kept if track.blocks_silent < 8 or track.standing > 0.2][:_MAX_TRACKS]
 
-    def _listen(self, track: Track, cues: Reals, background: Background) -> None:
+    def _listen(self, track: Track, cues: Reals | None, background: Background) -> None:
         sounding = track.strength > FAINT
         track.blocks_silent = 0 if sounding else track.blocks_silent + 1
-        if track.blocks_silent > _LISTEN_BLOCKS:
-            track.detector, track.voice = None, 0.0
+        if cues is None or track.blocks_silent > _LISTEN_BLOCKS * (0.25 + track.standing):
+            track.detector, track.voice, track.novelty, track.presence = None, 0.0, 0.0, 0.0
             return
         if track.detector is None or track.detector.traits is not background.traits:
             track.detector = VoiceDetector(background.traits)
             for views in self._earlier:
-                track.detector.hear(views.toward(track.steering)[0])
+                track.detector.hear(views.toward(track.location.steering)[0])
         track.voice = track.detector.hear(cues)
         if sounding:
             track.blocks_heard += 1
             track.noisiness += (1 - track.voice - track.noisiness) / min(track.blocks_heard, _NOISE_MEMORY)
-
-
-def _standing(track: Track) -> float:
-    """A track that has had a voice for a while outlasts faint newcomers, until it has been long silent."""
-    spoken = min(track.blocks_heard, _NOISE_MEMORY) * (1 - track.noisiness)
-    return 0.2 * spoken / (spoken + 16 + track.blocks_silent)

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from beamscribe.streaming.spectral.stft import TINY, Reals, Spectra
+from beamscribe.streaming.spectral.stft import TINY, Reals, Spectra, power
 
 kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
@@ -62,27 +62,43 @@ def transform(matrix: Spectra, vectors: Spectra) -> Spectra:
     return result
 
 
+@kernel
 def project(weights: Spectra, spectra: Spectra) -> Spectra:
     """wᴴy for (microphones, bins) weights and (frames, microphones, bins) spectra: (frames, bins)."""
-    return transform(weights.conj()[None], spectra)[:, 0]
+    return transform(np.conj(weights).reshape((1, *weights.shape)), spectra).reshape(len(spectra), -1)
 
 
+@kernel
 def mean_diagonal(covariance: Spectra) -> Reals:
-    diagonal: Reals = np.trace(covariance).real / np.float32(len(covariance))
-    return diagonal
+    total = np.zeros(covariance.shape[2], np.float32)
+    for i in range(len(covariance)):
+        total += covariance[i, i].real
+    return total / np.float32(len(covariance))
 
 
 def identity(size: int) -> Spectra:
     return np.eye(size, dtype=np.complex64)[..., None]
 
 
-def loaded(covariance: Spectra, loading: float | Reals) -> Spectra:
+@kernel
+def loaded(covariance: Spectra, loading: float) -> Spectra:
     """Φ scaled to a mean diagonal of 1, plus loading·I."""
-    return covariance * (1 / (mean_diagonal(covariance) + TINY)) + loading * identity(len(covariance))
+    scale, result = np.float32(1) / (mean_diagonal(covariance) + TINY), np.empty_like(covariance)
+    for i in range(len(covariance)):
+        for j in range(len(covariance)):
+            for f in range(len(scale)):
+                result[i, j, f] = complex(covariance[i, j, f].real * scale[f], covariance[i, j, f].imag * scale[f])
+        result[i, i] += np.float32(loading)
+    return result
 
 
+@kernel
 def distortionless(whitening: Spectra, steering: Spectra) -> Spectra:
     """w = Φ⁻¹d / dᴴΦ⁻¹d, given Φ's whitener: the least output that passes d unchanged."""
-    white = transform(whitening, steering[None])[0]
-    weights: Spectra = (whitening.conj() * white[:, None]).sum(0) / (white * white.conj()).real.sum(0)
+    white = transform(whitening, steering.reshape((1, *steering.shape)))[0]
+    weights, scale = np.zeros_like(white), np.float32(1) / power(white).sum(axis=0)
+    for i in range(len(white)):
+        for j in range(i + 1):
+            for f in range(len(scale)):
+                weights[j, f] += np.conj(whitening[i, j, f]) * white[i, f] * scale[f]
     return weights

@@ -4,7 +4,7 @@ Arrays keep the bins on their last axis, so that loops over them vectorise.
 """
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numba import njit
 from numpy.typing import NDArray
 from scipy import fft
 
@@ -32,8 +32,13 @@ def blocks_in(seconds: float) -> int:
     return round(seconds / BLOCK_SECONDS)
 
 
+@njit(cache=True, nogil=True, fastmath=True)
 def power(spectra: Spectra) -> Reals:
-    return np.square(spectra.real) + np.square(spectra.imag)
+    values = spectra.ravel()
+    result = np.empty(len(values), np.float32)
+    for index in range(len(values)):
+        result[index] = values[index].real ** 2 + values[index].imag ** 2
+    return result.reshape(spectra.shape)
 
 
 class Analysis:
@@ -43,10 +48,12 @@ class Analysis:
         self._previous: Samples = np.zeros((num_microphones, HOP), np.float32)
 
     def __call__(self, block: Samples) -> Spectra:
-        samples = np.concatenate([self._previous, block.T], axis=1)
-        self._previous = samples[:, -HOP:]
-        frames = sliding_window_view(samples, FRAME, axis=1)[:, ::HOP].transpose(1, 0, 2)
-        return np.ascontiguousarray(fft.rfft(frames * _WINDOW))
+        hops = block.reshape(BLOCK_FRAMES, HOP, -1).transpose(0, 2, 1)
+        frames = np.empty((*hops.shape[:2], FRAME), np.float32)
+        frames[0, :, :HOP], frames[1:, :, :HOP], frames[..., HOP:] = self._previous, hops[:-1], hops
+        self._previous = hops[-1]
+        spectra: Spectra = fft.rfft(frames * _WINDOW)
+        return spectra
 
 
 class Synthesis:
