@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from beamscribe.cli import files, live, scoring, setup
+from beamscribe.cli import files, live, scoring, setup, training
 
 app = typer.Typer(
     help="Live text and direction from a microphone array.",
@@ -24,6 +24,8 @@ for command in (
     live.send,
     scoring.evaluate,
     setup.prepare,
+    training.train,
+    training.adapt,
     setup.doctor,
     setup.calibrate,
 ):

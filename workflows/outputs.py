@@ -1,6 +1,7 @@
 """Writes results without harming what is there."""
 
 import contextlib
+import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -24,3 +25,20 @@ def writing(target: Path) -> Iterator[Path]:
     finally:
         if unfinished.exists():
             unfinished.unlink()
+
+
+@contextlib.contextmanager
+def new_folder(target: Path) -> Iterator[Path]:
+    """A folder to fill. It is made now, so that long work does not end in an error, and named once it is whole."""
+    try:
+        if target.exists() and any(target.iterdir()):
+            raise InputError(f"{target} is not empty. Name a new folder, so that nothing is lost.")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=target.parent) as scratch:
+            (unfinished := Path(scratch) / "folder").mkdir()
+            yield unfinished
+            if target.exists():
+                target.rmdir()
+            unfinished.rename(target)
+    except OSError as error:
+        raise InputError(f"Cannot write {target}: {error.strerror}. Check the folder.") from error

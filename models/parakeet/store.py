@@ -42,7 +42,7 @@ def obtain(model: str, cache: Path) -> Path:
     if missing := [name for name in CHECKSUMS if not (local / name).is_file()]:
         problem = f"lacks {', '.join(missing)}" if local.is_dir() else "is not a known model or a folder"
         raise ModelError(
-            f"The model '{model}' {problem}. Use '{NAME}', the folder that `beamscribe prepare` prints, "
+            f"The model '{model}' {problem}. Use '{NAME}', 'alphadigits', the folder that `beamscribe prepare` prints, "
             f"or a folder with a copy of {REPOSITORY}."
         )
     weights = (local / "model.safetensors").stat()
@@ -117,7 +117,8 @@ def _download(folder: Path) -> Path:
             raise ModelError(
                 f"Cannot fetch {REPOSITORY} from the model hub at {constants.ENDPOINT} "
                 f"({error.__cause__ or error}). Check the connection, or run `beamscribe prepare` on "
-                "another machine, copy the folder that it prints, and pass that as --model."
+                "another machine, copy the folder that it prints, and pass that as --model. For letters and "
+                "digits, --model alphadigits needs no download."
             ) from error
         with (folder / name).open("rb") as file:
             intact = hashlib.file_digest(file, "sha256").hexdigest() == checksum

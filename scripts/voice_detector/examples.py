@@ -5,12 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 import soundfile
-import sounds
 import soxr
 from numpy.random import Generator
-from rooms import Room, random_array
+from music import Band, sung
 from scipy import fft, ndimage, signal
-from sounds import RATE, Sound
 
 from beamscribe.models.voice.features import FRAMES_PER_STEP, NUM_CUES, Features, array_traits, band_power
 from beamscribe.streaming.enhancement.beamformers import Mpdr
@@ -20,10 +18,14 @@ from beamscribe.streaming.spatial.cues import Views
 from beamscribe.streaming.spatial.geometry import Geometry, steering_vectors
 from beamscribe.streaming.spectral.algebra import identity, project
 from beamscribe.streaming.spectral.stft import BLOCK, HOP, NUM_BINS, power
+from beamscribe.models.features import RATE
+from beamscribe.workflows.simulation import sounds
+from beamscribe.workflows.simulation.rooms import LEAD, Room, random_array
+from beamscribe.workflows.simulation.sounds import Sound, at_level
 
 STEPS = 192
 LENGTH = STEPS * BLOCK
-_EARLY = 80 + 512
+_EARLY = LEAD + 512
 
 
 class Example(NamedTuple):
@@ -48,10 +50,6 @@ def through(response: Sound, sound: Sound) -> Sound:
     return signal.fftconvolve(sound[:, None].astype(np.float32), response, axes=0)[:LENGTH]
 
 
-def at_level(sound: Sound, decibels: float) -> Sound:
-    return sound * np.float32(10 ** (decibels / 20) / (sound.std() + 1e-12))
-
-
 def example(cues: list, traits: np.ndarray, voice: np.ndarray, weight: np.ndarray, wanted: list | None) -> Example:
     describe = Features()
     features = np.stack([describe(step) for step in cues]).astype(np.float16)
@@ -65,7 +63,7 @@ def example(cues: list, traits: np.ndarray, voice: np.ndarray, weight: np.ndarra
 
 class Studio:
     def __init__(self, folders: list[Path], soundfont: Path, rng: Generator) -> None:
-        self.rng, self._band = rng, sounds.Band(soundfont, rng)
+        self.rng, self._band = rng, Band(soundfont, rng)
         self._speech = [[soundfile.read(f, dtype="float32")[0] for f in sorted(d.rglob("*.flac"))] for d in folders]
 
     def recording(self) -> Sound:
@@ -76,9 +74,7 @@ class Studio:
         return at_level(soxr.resample(dry - dry.mean(), RATE * rng.uniform(0.85, 1.25), RATE, "QQ"), 0)
 
     def coloured(self, sound: Sound, spread: float = 4) -> Sound:
-        hertz = fft.rfftfreq(len(sound), 1 / RATE)
-        curve = np.interp(np.log(hertz + 1), np.linspace(4.4, 9, 8), self.rng.normal(0, spread, 8))
-        return fft.irfft(fft.rfft(sound) * 10 ** (curve / 20), len(sound))
+        return sounds.coloured(self.rng, sound, spread)
 
     def talk(self, longest_pause: float = 2.5) -> tuple[Sound, np.ndarray]:
         """Stretches of speech, some as short as a word, and the share of each step that is speech."""
@@ -108,7 +104,7 @@ class Studio:
             return self.coloured(rng.choice([sounds.hiss, sounds.motor, sounds.clatter])(rng, LENGTH), 6)
         music = np.resize(self._band.play(LENGTH / RATE, rng.integers(1, 7)), LENGTH)
         if rng.random() < 0.35:
-            music = at_level(music, 0) + at_level(sounds.sung(rng, self.voices(1)), rng.uniform(-6, 6))
+            music = at_level(music, 0) + at_level(sung(rng, self.voices(1)), rng.uniform(-6, 6))
         return self.coloured(music)
 
     def starting(self, sound: Sound) -> Sound:

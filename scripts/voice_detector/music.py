@@ -1,15 +1,14 @@
-"""Random sounds that are not speech, at 16 kHz."""
+"""Random music and singing, at 16 kHz."""
 
 from pathlib import Path
 
 import numpy as np
 import tinysoundfont
 from numpy.random import Generator
-from numpy.typing import NDArray
 from scipy import ndimage, signal
 
-RATE = 16_000
-Sound = NDArray[np.floating]
+from beamscribe.models.features import RATE
+from beamscribe.workflows.simulation.sounds import Sound
 
 _DRUMS = 9
 _SCALE = np.array([0, 2, 4, 5, 7, 9, 11])
@@ -42,52 +41,6 @@ class Band:
                         synth.noteon(channel, int(note), int(rng.integers(60, 127)))
             pieces.append(np.frombuffer(synth.generate(beat), np.float32)[::2])
         return np.concatenate(pieces)[: int(seconds * RATE)]
-
-
-def wander(rng: Generator, length: int, rate: float) -> Sound:
-    """A curve of about unit size that changes `rate` times a second."""
-    knots = rng.standard_normal(int(length / RATE * rate) + 2)
-    return np.interp(np.arange(length) / RATE * rate, np.arange(len(knots)), knots)
-
-
-def hiss(rng: Generator, length: int) -> Sound:
-    """Fans, taps and wind."""
-    noise = signal.lfilter([1], [1, -rng.uniform(0, 0.98)], rng.standard_normal(length))
-    return noise * np.exp(rng.choice([0, 0.2, 0.6, 1.2]) * wander(rng, length, rng.uniform(0.3, 10)))
-
-
-def motor(rng: Generator, length: int) -> Sound:
-    """Hum, whine, sirens and beeps."""
-    pitch = np.exp(
-        rng.uniform(3.7, 7.5) + rng.choice([0, 0.01, 0.2]) * wander(rng, length, rng.uniform(0.2, 3))
-    )
-    phase = 2 * np.pi * np.cumsum(pitch) / RATE
-    harmonics = range(1, min(int(rng.integers(2, 30)), max(2, int(RATE / 2 / pitch.max()))))
-    tone = sum(rng.random() / order * np.sin(order * phase) for order in harmonics)
-    gate = np.arange(length) / RATE * rng.uniform(0.4, 6) % 1 < rng.choice([0.3, 0.6, 1, 1])
-    return tone * gate + rng.choice([0.003, 0.1]) * rng.standard_normal(length)
-
-
-def clatter(rng: Generator, length: int) -> Sound:
-    """Knocks, clinks, steps and scrapes."""
-    sound, time = np.zeros(length + RATE), np.arange(RATE // 2) / RATE
-    for at in rng.integers(length, size=1 + int(length / RATE * rng.uniform(0.5, 7))):
-        modes = np.exp(rng.uniform(*rng.choice([[4, 6.5], [6, 8.9]]), (4, 1)))
-        ring = np.sin(2 * np.pi * modes * time).sum(0) * rng.choice([0, 1, 1])
-        burst = rng.random() * signal.lfilter([1], [1, -rng.uniform(0, 0.95)], rng.standard_normal(len(time)))
-        attack, decay = np.exp(rng.uniform(-8, -3)), np.exp(rng.uniform(-5.5, -2))
-        envelope = (1 - np.exp(-time / attack)) * np.exp(-time / decay)
-        sound[at : at + len(time)] += (ring + burst) * envelope * np.exp(rng.normal())
-    return sound[:length]
-
-
-def in_room(rng: Generator, sound: Sound) -> Sound:
-    """Add a reverberant tail: a T60 of 0.15 to 1.1 s, from 4 dB above the direct sound to 25 dB below."""
-    time = np.arange(RATE // 2) / RATE
-    response = rng.standard_normal(len(time)) * 10 ** (-3 * time / rng.uniform(0.15, 1.1))
-    response *= 10 ** (rng.uniform(-25, 4) / 20) / np.linalg.norm(response)
-    response[0] = 1
-    return signal.oaconvolve(sound, response)[: len(sound)]
 
 
 def sung(rng: Generator, speech: Sound) -> Sound:

@@ -1,19 +1,22 @@
 """Random arrays in random rooms."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 from scipy import fft, signal
-from sounds import RATE, Sound
 
 from beamscribe.devices import Array
+from beamscribe.models.features import RATE
+from beamscribe.workflows.simulation.sounds import Sound
 
 _RESPONSE = 12_288
-_LEAD = 80
+LEAD = 80
+"""Samples before a response's direct path."""
 
 
-def random_array(rng: Generator) -> Array:
-    size, kind = int(rng.choice([2, 3, 4, 4, 4, 6, 6, 7, 8, 8, 8, 8, 8, 12])), rng.random()
+def random_array(rng: Generator, sizes: Sequence[int] = (2, 3, 4, 4, 4, 6, 6, 7, 8, 8, 8, 8, 8, 12)) -> Array:
+    size, kind = int(rng.choice(sizes)), rng.random()
     if kind < 0.25 or size == 2:
         flat = np.outer(np.arange(size) * min(np.exp(rng.uniform(-3.7, -1.6)), 1.4 / size), [1, 0])
     else:
@@ -23,7 +26,7 @@ def random_array(rng: Generator) -> Array:
     return Array(positions=np.pad(flat - flat.mean(0), ((0, 0), (0, 1))).tolist())
 
 
-def toward(azimuth: NDArray | float, elevation: NDArray | float) -> NDArray:
+def toward(azimuth: Sound | float, elevation: Sound | float) -> Sound:
     around, up = np.radians(azimuth), np.radians(elevation)
     return np.stack([np.cos(around) * np.cos(up), np.sin(around) * np.cos(up), np.sin(up)], axis=-1)
 
@@ -57,7 +60,7 @@ class Room:
         azimuths[:2], lags[:2] = azimuth, rng.uniform(0.001, 0.01, 2)  # The floor and the ceiling.
         sizes = rng.uniform(0.1, 0.8, 24) * distance / (distance + 343 * lags) * 10 ** (-3 * lags / t60)
         echoes = lags[:, None] - toward(azimuths, rng.uniform(-50, 50, 24)) @ self._positions.T / 343
-        delays = np.vstack([(paths - distance) / 343, echoes]) + _LEAD / RATE
+        delays = np.vstack([(paths - distance) / 343, echoes]) + LEAD / RATE
         phases = np.exp(-2j * np.pi * delays[..., None] * fft.rfftfreq(1024, 1 / RATE))
         early = fft.irfft(np.einsum("e,emf->fm", np.r_[1, sizes], phases), axis=0)
         time = np.arange(_RESPONSE)[:, None] / RATE

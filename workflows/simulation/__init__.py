@@ -1,0 +1,1 @@
+"""Synthetic rooms and noises, for training."""
