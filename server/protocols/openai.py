@@ -34,6 +34,7 @@ class _Fields(BaseModel):
     array: str | None = None
     look: str | None = None
     ignore: str | None = None
+    room: str | None = None
 
 
 @router.post("/v1/audio/transcriptions")
@@ -87,7 +88,9 @@ async def _recognise(
 
     array, settings = setup(service, recording.channels, fields.model_dump())
     settings = settings.updated({"partials": False})
-    async with service.open(array, recording.rate, recording.channels, settings, collect) as session:
+    if room := service.rooms[fields.room] if fields.room else None:
+        await service.vacate(room, None)
+    async with service.open(array, recording.rate, recording.channels, settings, collect, room) as session:
         if keywords:
             await session.call(lambda: session.stream.expect(phrases=keywords))
         while len(block := await session.receive(lambda: asyncio.to_thread(recording.read, recording.rate), None)):
