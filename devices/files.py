@@ -143,7 +143,7 @@ def _open_with_av(file: BinaryIO, name: str) -> Recorded:
         from beamscribe.devices.media import Media
     except ImportError as error:
         file.close()
-        raise InputError(f"{name} is M4A or WebM, which need an extra. Run `pip install 'beamscribe[av]'`.") from error
+        raise InputError(f"{name} is M4A or WebM, which need PyAV. Run `pip install av`.") from error
     return Media(file, name)
 
 

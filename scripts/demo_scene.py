@@ -1,6 +1,7 @@
-"""Make the demo scene: two synthetic voices and a fan in a simulated room, heard by `circular8`.
+"""Make a demo scene: two synthetic voices and a fan in a simulated room, heard by `circular8`.
 
     python scripts/demo_scene.py devices/demo/meeting.flac
+    python scripts/demo_scene.py devices/demo/spelling.flac
 
 Needs piper-tts and pyroomacoustics. Piper draws its own random numbers, so each run differs a little.
 """
@@ -24,11 +25,17 @@ RATE = 16_000
 ROOM, CENTRE, T60 = [6.0, 5.0, 2.8], np.array([3.1, 2.3, 1.0]), 0.35
 TALKERS = {40: "en_US-ljspeech-medium", 160: "en_US-john-medium"}
 FAN_AZIMUTH, FAN_DECIBELS = 280, -6
-SCRIPT = [
+MEETING = [
     (40, "Good morning. Can you hear me over the noise of the fan?"),
     (160, "Yes, and I am sitting on the other side of the table."),
     (40, "Please turn on the kitchen light."),
     (160, "Eight microphones are better than one."),
+]
+SPELLING = [
+    (40, "Four one two, six eight nine."),
+    (160, "March third, nineteen sixty seven."),
+    (40, "Enter seventy five."),
+    (160, "Stop."),
 ]
 
 
@@ -75,4 +82,4 @@ def main(target: Path, script: list[tuple[int, str]]) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), SCRIPT)
+    main(target := Path(sys.argv[1]), SPELLING if target.stem == "spelling" else MEETING)

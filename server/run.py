@@ -60,7 +60,7 @@ async def _start_wyoming(service: Service, stack: contextlib.ExitStack) -> None:
     try:
         from beamscribe.server.protocols import wyoming
     except ImportError as error:
-        raise InputError("Wyoming needs an extra. Run `pip install 'beamscribe[wyoming]'`.") from error
+        raise InputError("Wyoming needs its library. Run `pip install wyoming`.") from error
     for address, handler in (settings.wyoming, wyoming.speech_to_text), (settings.wyoming_microphone, wyoming.microphone):
         if address:
             with _listening_on(*address):

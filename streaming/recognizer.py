@@ -1,6 +1,6 @@
 """What is loaded once and shared by every stream."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from threadpoolctl import threadpool_limits
 
@@ -44,6 +44,10 @@ class Recognizer:
         self.model = model or load_model(self.settings)
         self.language = Language.load(self.model.speller, self.settings)
         threadpool_limits(1, "blas")
+
+    def expect(self, grammar: str | None = None, phrases: str | Sequence[str] | None = None) -> None:
+        """Replace the grammar or the phrases, given as text, for the streams that are opened from now on."""
+        self.language = self.language.changed(grammar, phrases)
 
     def stream(
         self,

@@ -23,7 +23,7 @@ table{{border-collapse:collapse}}td,th{{padding:.3em .7em;border-bottom:1px soli
 def reporter(target: Path) -> Callable[[Sequence[Row]], None]:
     """What writes the report. It is asked for first, so that a long run does not end in an error."""
     if not importlib.util.find_spec("matplotlib"):
-        raise InputError("A report needs an extra. Run `pip install 'beamscribe[plots]'`.")
+        raise InputError("A report needs matplotlib. Run `pip install matplotlib`.")
     if not target.parent.is_dir():
         raise InputError(f"Cannot write {target}: its folder does not exist.")
     return partial(_write, target)

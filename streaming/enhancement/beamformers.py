@@ -17,7 +17,7 @@ from beamscribe.streaming.spectral.stft import BLOCK_FRAMES, NUM_BINS, TINY, Spe
 
 _MPDR_MEMORY = blocks_in(3)
 _MPDR_PRIOR = 0.5
-_MPDR_LOADING = 3e-3
+_MPDR_LOADING = 1e-3
 _TRANSFER_MEMORY = blocks_in(3)
 _TRANSFER_TRUST = 0.7
 

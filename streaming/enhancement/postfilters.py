@@ -16,7 +16,8 @@ from beamscribe.streaming.spectral.stft import NUM_BINS, TINY, Reals, Spectra, p
 _FLOOR = 0.15
 _MEMORY = 0.85
 _CAP = 3.0
-_MASK_FLOOR = 0.1
+_MASK_FLOOR = 0.05
+_P,_Q=2,0
 
 
 class Beam(NamedTuple):
@@ -88,13 +89,15 @@ class Learned:
 
     def __init__(self) -> None:
         self._detector: VoiceDetector | None = None
+        self._sp = Spatial()
 
     def gain(self, beam: Beam) -> Reals:
         background, heard = beam.background, power(beam.output)
         if self._detector is None or self._detector.traits is not background.traits:
             self._detector = VoiceDetector(background.traits)
         self._detector.hear(Views(beam.spectra, background).toward(beam.steering, heard)[0])
-        return _MASK_FLOOR + (1 - _MASK_FLOOR) * self._detector.mask()
+        m = self._detector.mask()
+        return np.maximum(_MASK_FLOOR, m**_P * (self._sp.gain(beam)**_Q if _Q else 1))
 
 
 class SpectralSubtraction:

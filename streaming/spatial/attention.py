@@ -23,7 +23,7 @@ _PRESENT = 0.04
 """The least presence that chance does not reach."""
 _ECHO = 0.5
 _NEAR = 25.0
-_GUARD_BLOCKS = blocks_in(0.2)
+_GUARD_BLOCKS = 1
 
 
 class Attention:

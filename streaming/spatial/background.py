@@ -9,7 +9,7 @@ from beamscribe.streaming.spectral.stft import NUM_BINS, TINY, Reals, Spectra, b
 
 _MEMORY = blocks_in(6)
 _PRIOR_BLOCKS = 0.3
-_LOADING = 3e-3
+_LOADING = 1e-3
 _REFRESH_BLOCKS = 4
 _USELESS = 1e6
 """The variance given to a microphone that has failed, so that no weight falls on it."""
