@@ -13,8 +13,10 @@ from beamscribe.streaming.spectral.stft import BLOCK_SECONDS, TINY, blocks_in
 State = Literal["ok", "dead", "noisy"]
 
 _DEAD = 1e-3
-_NOISY = 8.0
-"""Both are powers, relative to the median microphone's."""
+_NOISY, _BLARING = 6.0, 20.0
+"""All three are powers, relative to the median microphone's."""
+_ODD_BLOCKS = blocks_in(0.5)
+"""In a crowd, one microphone often stands out for a syllable."""
 _UNRELATED = 0.25
 """A loud microphone that correlates better than this with another is only close to the sound."""
 _FAULT_BLOCKS = blocks_in(0.4)
@@ -46,8 +48,8 @@ def _best_correlation(block: Samples, microphone: int) -> float:
 class Health:
     """A microphone is dropped in the very block in which it fails, and reported if it stays so.
 
-    It is dead if it is constant, or 30 dB below the rest. It is noisy if it is 9 dB above them with a
-    sound of its own. Levels are compared only among three or more, since two cannot outvote each other.
+    It is dead if it is constant, or 30 dB below the rest. It is noisy if it has a sound of its own, 13 dB
+    above them, or 8 dB for half a second. Levels are compared only among three or more, since two cannot outvote each other.
     """
 
     def __init__(self, channels: list[int]) -> None:
@@ -55,7 +57,7 @@ class Health:
         self.working: NDArray[np.bool_] = np.ones(size, bool)
         self._states: list[State] = ["ok"] * size
         self._bad_blocks, self._good_blocks = np.zeros(size, int), np.zeros(size, int)
-        self._power = np.zeros(size)
+        self._odd_blocks, self._power = np.zeros(size, int), np.zeros(size)
 
     @property
     def levels(self) -> list[Level]:
@@ -68,12 +70,14 @@ class Health:
         self._power += 0.3 * (heard - self._power)
         even = max(power) < _NOISY * min(power) and max(heard) < _NOISY * min(heard)
         if max(power) < 8 * _QUIETEST or (even and self.working.all()):
+            self._odd_blocks[:] = 0
             return []
         usual = np.median(power[power > 0])
         dead = power <= (_DEAD * usual if np.count_nonzero(power) > 2 else 0)
-        noisy = ((power > _NOISY * usual) | (heard > _NOISY * np.median(heard[~dead]))) & ((~dead).sum() > 2)
-        if self.working.all() and not (dead | noisy).any():
-            return []
+        rough, loud = power / usual, heard / (np.median(heard[~dead]) + TINY)
+        odd = (np.maximum(rough, loud) > _NOISY) & ((~dead).sum() > 2)
+        self._odd_blocks = np.where(odd, self._odd_blocks + 1, 0)
+        noisy = odd & (~self.working | (self._odd_blocks >= _ODD_BLOCKS) | (np.minimum(rough, loud) > _BLARING))
         for microphone in np.flatnonzero(noisy & self.working):
             noisy[microphone] = _best_correlation(np.diff(block, axis=0), microphone) < _UNRELATED
         bad = dead | noisy

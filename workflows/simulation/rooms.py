@@ -37,11 +37,11 @@ class Room:
     The microphones are a little off their stated places and gains.
     """
 
-    def __init__(self, array: Array, rng: Generator) -> None:
+    def __init__(self, array: Array, rng: Generator, t60: float | None = None) -> None:
         self._rng, stated = rng, np.array(array.positions)
         self._positions = stated + rng.normal(0, rng.choice([0.0005, 0.003]), stated.shape)
         self.gains = 10 ** (rng.uniform(-1, 1, len(stated)) * rng.choice([0.5, 2]) / 20)
-        self._t60 = rng.uniform(0.15, 1.15)
+        self._t60 = t60 or rng.uniform(0.15, 1.15)
         distances = np.linalg.norm(self._positions[:, None] - self._positions, axis=-1)
         values, vectors = np.linalg.eigh(np.sinc(2 * fft.rfftfreq(512, 1 / RATE)[:, None, None] * distances / 343))
         self._root = ((vectors * np.sqrt(values.clip(0))[:, None]) @ vectors.mT).astype(np.complex64)
