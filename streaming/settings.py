@@ -126,10 +126,10 @@ class StreamSettings(_Group):
     beamformer: Annotated[
         Literal["mpdr", "mvdr", "superdirective", "griffiths-jim", "delay-and-sum", "none"], AnyCase
     ] = Field("mpdr", description="`none` takes the first microphone.")
-    postfilter: Annotated[Literal["learned", "spatial", "coherence", "none"], AnyCase] = Field(
+    postfilter: Annotated[Literal["spatial", "coherence", "none"], AnyCase] = Field(
         "spatial", description="Removes the noise left in the beam of several microphones."
     )
-    noise_filter: Annotated[Literal["learned", "wiener", "spectral-subtraction", "none"], AnyCase] = Field(
+    noise_filter: Annotated[Literal["wiener", "spectral-subtraction", "none"], AnyCase] = Field(
         "none", description="Removes steady noise from mono input."
     )
     subtraction: Annotated[Literal["online", "past-and-present", "offline", "none"], AnyCase] = Field(

@@ -15,7 +15,7 @@ _FROM_BANDS = ("cepstra", "subbands", "gabor")
 _ON_CEPSTRA = ("sdcn", "bsdcn", "cdcn")
 _CHAINS = {
     "mlp": "level,cepstra,cms,splice",
-    "gmm": "level,cepstra,cms,deltas",
+    "gmm": "level,cepstra,cms,splice,lda",
     "vq": "level,cepstra,cms,deltas",
     "pmc": "level,cepstra,deltas",
     "universal": "level,subbands,cms,deltas",
@@ -40,9 +40,9 @@ class Recipe(BaseModel):
     durations: Literal["geometric", "gamma", "counted"] = Field("geometric", description="How long states last.")
     scorer: Literal["mlp", "gmm", "vq", "pmc", "universal"] = Field("mlp", description="From features to scores.")
     mixtures: int = Field(8, ge=1, le=64, description="Gaussians a state, at most.")
-    width: int = Field(320, ge=8, le=1024, description="Units in each of the MLP's three hidden layers.")
+    width: int = Field(384, ge=8, le=1024, description="Units in each of the MLP's three hidden layers.")
     epochs: int = Field(6, ge=1, le=100, description="Passes of the MLP over its data.")
-    word_penalty: float = Field(3, ge=-20, le=100, description="Nats that each word costs.")
+    word_penalty: float = Field(5, ge=-20, le=100, description="Nats that each word costs.")
     adapter: AdapterName | Literal["none"] = Field("none", description="How the model adapts to each live talker.")
 
     @property

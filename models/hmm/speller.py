@@ -18,14 +18,14 @@ _DURATION_WEIGHT = 0.3
 def state_names(word: str, phones: tuple[str, ...], units: str) -> list[tuple[str, str]]:
     """The name of each state of a word, and of its parent.
 
-    A phone has three. They are tied: the first knows the phone before, the last the one after, and the
-    middle one both. A whole word has 5 to 12.
+    A phone has three. They are tied: the first knows the phone before and the last the one after. The
+    middle one belongs to the word. A whole word has 5 to 12.
     """
     if units == "words":
         return [(f"{word}.{index}",) * 2 for index in range(min(max(3 * len(phones), 5), 12))]
     names = []
     for before, phone, after in zip(("", *phones), phones, (*phones[1:], ""), strict=False):
-        for index, context in enumerate([f"{before}-{phone}", f"{before}-{phone}+{after}", f"{phone}+{after}"]):
+        for index, context in enumerate([f"{before}-{phone}", f"{before}-{phone}+{after}/{word}", f"{phone}+{after}"]):
             names.append((f"{context if units == 'triphones' else phone}.{index}", f"{phone}.{index}"))
     return names
 

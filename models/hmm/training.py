@@ -118,7 +118,7 @@ def align(corpus: Sequence[Speech], lexicon: Lexicon, units: str) -> tuple[Inven
         speech._replace(symbols=_flat_start(Bands(False, False)(speech.samples, True).mean(1, keepdims=True), chain))
         for speech, chain in zip(corpus, chains, strict=True)
     ]
-    features = list(_features(Recipe(scorer="gmm"), rough)[1])
+    features = list(_features(Recipe(scorer="gmm", transforms=("level", "cepstra", "cms", "deltas")), rough)[1])
     graphs, everything = [sentence_graph(speech.words, speller) for speech in corpus], np.concatenate(features)
     alignments, fits = [speech.symbols for speech in rough], [True] * len(corpus)
     for number, mixtures in enumerate(_SCHEDULE, 1):

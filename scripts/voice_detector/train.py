@@ -3,6 +3,7 @@
     python scripts/voice_detector/train.py SPEECH_FOLDER... --soundfont FluidR3_GM.sf2 --out weights.npz
 
 Each folder holds clean 16 kHz FLAC speech. Everything else is synthesised. Needs torch and tinysoundfont.
+The network also learns a mask of the talker, as a second teacher. Only the voice output is kept.
 """
 
 import argparse
@@ -85,7 +86,8 @@ def train(examples: list[Example], updates: int, out: Path) -> None:
                 for name, part in ("seen", learning), ("held out", checking):
                     voice, mask = sum(loss_on(network, *part, np.random.default_rng(n)) for n in range(12)) / 12
                     print(f"update {update}, {name}: voice {voice:.4f}, mask {mask:.4f}", flush=True)
-            np.savez(out, **{name: value.half().numpy() for name, value in network.state_dict().items()})
+            kept = {name: value for name, value in network.state_dict().items() if not name.startswith(("mask", "direct"))}
+            np.savez(out, **{name: value.half().numpy() for name, value in kept.items()})
 
 
 def main() -> None:

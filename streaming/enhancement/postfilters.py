@@ -6,18 +6,14 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from beamscribe.models.voice import VoiceDetector
 from beamscribe.streaming.spatial.background import Background
-from beamscribe.streaming.spatial.cues import Views
 from beamscribe.streaming.spatial.delays import unit
 from beamscribe.streaming.spectral.algebra import project, transform
 from beamscribe.streaming.spectral.stft import NUM_BINS, TINY, Reals, Spectra, power
 
-_FLOOR = 0.15
+_FLOOR = 0.1
 _MEMORY = 0.85
 _CAP = 3.0
-_MASK_FLOOR = 0.05
-_P,_Q=2,0
 
 
 class Beam(NamedTuple):
@@ -81,25 +77,6 @@ class Spatial(Wiener):
         return noise
 
 
-class Learned:
-    """The voice detector's mask, from the beam and from how much of the sound comes from elsewhere.
-
-    Its floor falls as the background nears the talker's level, so in a quiet room it does little.
-    """
-
-    def __init__(self) -> None:
-        self._detector: VoiceDetector | None = None
-        self._sp = Spatial()
-
-    def gain(self, beam: Beam) -> Reals:
-        background, heard = beam.background, power(beam.output)
-        if self._detector is None or self._detector.traits is not background.traits:
-            self._detector = VoiceDetector(background.traits)
-        self._detector.hear(Views(beam.spectra, background).toward(beam.steering, heard)[0])
-        m = self._detector.mask()
-        return np.maximum(_MASK_FLOOR, m**_P * (self._sp.gain(beam)**_Q if _Q else 1))
-
-
 class SpectralSubtraction:
     """G = √(1 − 2N/|y|²), for steady noise N."""
 
@@ -139,7 +116,6 @@ class Coherence:
 
 
 POSTFILTERS: dict[str, Callable[[], PostFilter]] = {
-    "learned": Learned,
     "spatial": Spatial,
     "coherence": Coherence,
     "wiener": Wiener,

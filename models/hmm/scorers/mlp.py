@@ -14,7 +14,7 @@ from beamscribe.models.hmm.recipe import Recipe
 from beamscribe.models.hmm.scorers.gmm import shares
 
 _LAYERS = 4
-_SCALE = np.float32(0.45)
+_SCALE = np.float32(0.25)
 _BATCH = 512
 _RATE = 2e-3
 _DECAY = 0.1
