@@ -17,7 +17,7 @@ class Media(Recorded):
             # FFmpeg can follow references to other files. Only these two formats, which do not, may open.
             self._container = av.open(file, "r", container_options={"format_whitelist": "mov,matroska"})
             stream = self._container.streams.audio[0]
-            self.rate, self.channels = stream.rate, stream.channels
+            self.rate, self.channels = stream.codec_context.sample_rate, stream.codec_context.channels
         except (av.FFmpegError, IndexError, AttributeError) as error:
             file.close()
             raise InputError(f"{name} is damaged or has no audio. Copy or export it again.") from error

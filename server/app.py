@@ -11,6 +11,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from beamscribe.devices import Array, InputError, preset_names
 from beamscribe.server.errors import Refusal
 from beamscribe.server.guard import Guard, refusal_response
+from beamscribe.server.messages import protocol_schema
 from beamscribe.server.protocols import deepgram, followers, native, openai, vosk
 from beamscribe.server.service import Service, TheService
 
@@ -18,6 +19,7 @@ _CONSOLE = Path(__file__).parent / "console"
 _POLICY = "default-src 'self'; connect-src 'self' ws: wss:; img-src 'self' data:; frame-ancestors 'none'"
 
 router = APIRouter()
+ROUTERS = router, native.router, followers.router, vosk.router, deepgram.router, openai.router
 
 
 @router.get("/")
@@ -46,6 +48,11 @@ async def presets() -> dict[str, Array]:
     return {name: Array.preset(name) for name in preset_names()}
 
 
+@router.get("/v1/schema")
+async def schema() -> Response:
+    return JSONResponse(protocol_schema())
+
+
 async def _refuse(_: Request, error: Exception) -> Response:
     return refusal_response(error if isinstance(error, Refusal) else Refusal("bad_request", str(error)))
 
@@ -53,7 +60,7 @@ async def _refuse(_: Request, error: Exception) -> Response:
 def create_app(service: Service, token: str | None) -> FastAPI:
     app = FastAPI(title="Beamscribe", openapi_url=None, exception_handlers={Refusal: _refuse, InputError: _refuse})
     app.state.service = service
-    for routes in (router, native.router, followers.router, vosk.router, deepgram.router, openai.router):
+    for routes in ROUTERS:
         app.include_router(routes)
     app.mount("/console", StaticFiles(directory=_CONSOLE))
     app.add_middleware(Guard, settings=service.settings.server, token=token)

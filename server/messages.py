@@ -127,3 +127,13 @@ class Stamper:
     def __call__(self, event: Event) -> Envelope:
         seq = next(self._numbers)
         return Envelope(event, self.stream, seq, stamped(event, self.stream, seq))
+
+
+def protocol_schema() -> dict[str, Any]:
+    """A JSON Schema that every message from the server fits. What a client may send is `$defs/Control`."""
+    schema = TypeAdapter(Event | Status).json_schema(mode="serialization")
+    controls = CONTROLS.json_schema()
+    schema["$defs"] |= controls.pop("$defs") | {"Control": controls}
+    stamp = {"stream": {"type": ["string", "null"]}, "seq": {"type": ["integer", "null"]}, "utc": {"type": "string"}}
+    draft = "https://json-schema.org/draft/2020-12/schema"
+    return {"$schema": draft, "properties": stamp, "required": ["type", *stamp], **schema}

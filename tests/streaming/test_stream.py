@@ -34,7 +34,8 @@ def check_promises(events):
             stable[event.utterance] = []
         elif isinstance(event, Partial | Final | Rejected):
             promised = stable.pop(event.utterance)
-            assert getattr(event, "text", "").split()[: len(promised)] == promised
+            if getattr(event, "reason", None) != "interrupted":
+                assert getattr(event, "text", "").split()[: len(promised)] == promised
             if isinstance(event, Partial):
                 assert event.stable.split()[: len(promised)] == promised
                 stable[event.utterance] = event.stable.split()

@@ -27,7 +27,7 @@ class SoundServer(contextlib.AbstractContextManager):
         self._home = Path(self._folder.name)
         config = self._home / "asound.conf"
         config.write_text("pcm.array8 { type pulse  device room.monitor  hint { show on } }\n")
-        self.environment = {"ALSA_CONFIG_PATH": str(config), "PULSE_SERVER": f"unix:{self._home}/socket"}
+        self.environment = {"ALSA_CONFIG_PATH": f"/usr/share/alsa/alsa.conf:{config}", "PULSE_SERVER": f"unix:{self._home}/socket"}
         self._own = os.environ | self.environment | {"HOME": str(self._home), "XDG_RUNTIME_DIR": str(self._home)}
         self.start()
 
