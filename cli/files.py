@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from beamscribe.streaming import Settings
 
 Merge = Annotated[bool, typer.Option("--merge", help="The files are one recording, a microphone in each.")]
-Raw = Annotated[str | None, typer.Option(metavar="RATE:CHANNELS:ENCODING", help="Bare PCM, such as 16000:8:s16le.")]
+Raw = Annotated[
+    str | None, typer.Option(metavar="RATE:CHANNELS:ENCODING", help="Bare PCM, such as 16000:8:s16le.")
+]
 
 
 class Format(StrEnum):
@@ -33,7 +35,11 @@ def _open(files: list[Path], raw: str | None) -> "Recorded":
     if len(files) > 1:
         return Merged(files)
     pcm = PcmFormat.parse(raw) if raw else None
-    return open_audio(sys.stdin.buffer, "Standard input", pcm) if str(files[0]) == "-" else open_audio(files[0], raw=pcm)
+    return (
+        open_audio(sys.stdin.buffer, "Standard input", pcm)
+        if str(files[0]) == "-"
+        else open_audio(files[0], raw=pcm)
+    )
 
 
 def _targets(groups: list[list[Path]], out: Path, format: Format) -> list[Path]:
@@ -64,7 +70,9 @@ def _deliver(texts: Iterable[str], target: Path | None) -> None:
 @with_settings
 def transcribe(
     settings: "Settings",
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Audio files, or - for standard input.")],
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Audio files, or - for standard input.")
+    ],
     format: Annotated[Format, typer.Option(case_sensitive=False)] = Format.text,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write a file here for each input.")] = None,
     merge: Merge = False,
@@ -87,8 +95,12 @@ def transcribe(
             with _open(group, raw) as recording:
                 recognizer, stopped = load()
                 blocks = blocks_with_progress(recording, stopped.is_set)
-                texts = FORMATS[format](with_warnings(transcribe(recognizer, recording, array, blocks=blocks)))
-                _deliver(labelled(texts, recording.name, format) if len(groups) > 1 and not out else texts, target)
+                texts = FORMATS[format](
+                    with_warnings(transcribe(recognizer, recording, array, blocks=blocks))
+                )
+                _deliver(
+                    labelled(texts, recording.name, format) if len(groups) > 1 and not out else texts, target
+                )
             if stopped.is_set():
                 raise typer.Exit(130)
         except InputError as error:
@@ -100,7 +112,9 @@ def transcribe(
 @with_settings
 def enhance(
     settings: "Settings",
-    sources: Annotated[list[Path], typer.Argument(metavar="IN", help="An audio file, or - for standard input.")],
+    sources: Annotated[
+        list[Path], typer.Argument(metavar="IN", help="An audio file, or - for standard input.")
+    ],
     target: Annotated[Path, typer.Argument(metavar="OUT.wav", help="The file to write.")],
     merge: Merge = False,
     raw: Raw = None,
@@ -116,4 +130,9 @@ def enhance(
     check_not_an_input(target, sources)
     with _open(sources, raw) as recording:
         blocks = blocks_with_progress(recording, stop_gently().is_set)
-        write_mono(enhanced(blocks, settings.load_array(), recording.rate, recording.channels, settings.for_stream()), target)
+        write_mono(
+            enhanced(
+                blocks, settings.load_array(), recording.rate, recording.channels, settings.for_stream()
+            ),
+            target,
+        )

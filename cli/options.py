@@ -32,7 +32,9 @@ def _options(
 
 Device = Annotated[str | None, typer.Option(metavar="NAME", help="The input, by name or part of it.")]
 
-File = Annotated[Path | None, typer.Option("--file", metavar="FILE", help="A recording, played at its own pace.")]
+File = Annotated[
+    Path | None, typer.Option("--file", metavar="FILE", help="A recording, played at its own pace.")
+]
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:

@@ -29,7 +29,9 @@ class Media(Recorded):
         pieces = [self._ahead]
         try:
             while sum(map(len, pieces)) < count and (frame := next(self._frames, None)):
-                pieces += [each.to_ndarray().reshape(-1, self.channels) for each in self._to_float.resample(frame)]
+                pieces += [
+                    each.to_ndarray().reshape(-1, self.channels) for each in self._to_float.resample(frame)
+                ]
         except (av.FFmpegError, ValueError) as error:
             raise InputError(f"{self.name} is damaged ({error}). Copy or export it again.") from error
         samples, self._ahead = np.split(np.concatenate(pieces), [count])

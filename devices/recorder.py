@@ -16,7 +16,14 @@ import numpy as np
 
 from beamscribe.devices.array import MAX_MICROPHONES, Array, presets_for
 from beamscribe.devices.errors import InputError
-from beamscribe.devices.inputs import Input, choose_input, lasting_name, list_inputs, permission_hint, portaudio
+from beamscribe.devices.inputs import (
+    Input,
+    choose_input,
+    lasting_name,
+    list_inputs,
+    permission_hint,
+    portaudio,
+)
 from beamscribe.devices.ring import Ring
 from beamscribe.devices.roles import channel_shift
 from beamscribe.devices.source import Gap, Samples
@@ -67,7 +74,11 @@ def _record(request: Request) -> None:
     device, request = negotiate(request, list_inputs())
     assert request.rate
     assert request.channels
-    rate, ring, heard_at = request.rate, Ring(_BUFFER_SECONDS, request.rate, request.channels), time.monotonic()
+    rate, ring, heard_at = (
+        request.rate,
+        Ring(_BUFFER_SECONDS, request.rate, request.channels),
+        time.monotonic(),
+    )
 
     def receive(block: Samples, count: int, _times: object, status: Any) -> None:
         nonlocal heard_at

@@ -29,7 +29,9 @@ async def console() -> Response:
 
 @router.get("/healthz")
 async def health(service: TheService) -> Response:
-    return JSONResponse({"status": "hung"}, 503) if service.scheduler.is_hung else JSONResponse({"status": "ok"})
+    return (
+        JSONResponse({"status": "hung"}, 503) if service.scheduler.is_hung else JSONResponse({"status": "ok"})
+    )
 
 
 @router.get("/readyz")
@@ -58,13 +60,18 @@ async def _refuse(_: Request, error: Exception) -> Response:
 
 
 def create_app(service: Service, token: str | None) -> FastAPI:
-    app = FastAPI(title="Beamscribe", openapi_url=None, exception_handlers={Refusal: _refuse, InputError: _refuse})
+    app = FastAPI(
+        title="Beamscribe", openapi_url=None, exception_handlers={Refusal: _refuse, InputError: _refuse}
+    )
     app.state.service = service
     for routes in ROUTERS:
         app.include_router(routes)
     app.mount("/console", StaticFiles(directory=_CONSOLE))
     app.add_middleware(Guard, settings=service.settings.server, token=token)
     app.add_middleware(
-        CORSMiddleware, allow_origins=service.settings.server.origins, allow_methods=["*"], allow_headers=["*"]
+        CORSMiddleware,
+        allow_origins=service.settings.server.origins,
+        allow_methods=["*"],
+        allow_headers=["*"],
     )
     return app

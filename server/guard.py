@@ -77,7 +77,13 @@ class Guard:
 
     def __init__(self, app: ASGIApp, settings: ServerSettings, token: str | None) -> None:
         self._app, self._settings, self._token = app, settings, token
-        names = ("localhost", socket.gethostname(), f"{socket.gethostname()}.local", settings.host, *settings.hosts)
+        names = (
+            "localhost",
+            socket.gethostname(),
+            f"{socket.gethostname()}.local",
+            settings.host,
+            *settings.hosts,
+        )
         self._hosts = {name.strip().lower() for name in names}
         self._origins = {origin.strip().lower().rstrip("/") for origin in settings.origins}
 
@@ -117,7 +123,10 @@ class Guard:
         if self._token and _same(offered, self._token):
             return
         for room, token in self._settings.room_tokens.items():
-            if _same(offered, token.get_secret_value()) and scope["path"].lower() == f"/v1/rooms/{room}/events":
+            if (
+                _same(offered, token.get_secret_value())
+                and scope["path"].lower() == f"/v1/rooms/{room}/events"
+            ):
                 scope["read_only"] = True
                 return
         raise Refusal("unauthorized", _NEEDS_TOKEN)

@@ -6,6 +6,8 @@ from pythonjsonlogger.json import JsonFormatter
 
 
 def log_as_json() -> None:
-    formatter = JsonFormatter("%(levelname)s %(name)s %(message)s", rename_fields={"levelname": "level"}, timestamp=True)
+    formatter = JsonFormatter(
+        "%(levelname)s %(name)s %(message)s", rename_fields={"levelname": "level"}, timestamp=True
+    )
     for handler in logging.getLogger().handlers:
         handler.setFormatter(formatter)

@@ -82,7 +82,9 @@ CONTROLS: TypeAdapter[Control] = TypeAdapter(Annotated[Control, Field(discrimina
 
 def parse_control(text: str) -> Control:
     if len(text) > MAX_CONTROL_CHARACTERS:
-        raise InputError(f"A text message may have {MAX_CONTROL_CHARACTERS} characters. Send audio as binary.")
+        raise InputError(
+            f"A text message may have {MAX_CONTROL_CHARACTERS} characters. Send audio as binary."
+        )
     try:
         return CONTROLS.validate_json(text)
     except ValidationError as error:
@@ -134,6 +136,10 @@ def protocol_schema() -> dict[str, Any]:
     schema = TypeAdapter(Event | Status).json_schema(mode="serialization")
     controls = CONTROLS.json_schema()
     schema["$defs"] |= controls.pop("$defs") | {"Control": controls}
-    stamp = {"stream": {"type": ["string", "null"]}, "seq": {"type": ["integer", "null"]}, "utc": {"type": "string"}}
+    stamp = {
+        "stream": {"type": ["string", "null"]},
+        "seq": {"type": ["integer", "null"]},
+        "utc": {"type": "string"},
+    }
     draft = "https://json-schema.org/draft/2020-12/schema"
     return {"$schema": draft, "properties": stamp, "required": ["type", *stamp], **schema}

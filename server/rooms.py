@@ -134,7 +134,9 @@ class Rooms:
     def join(self, audience: set[Mailbox[Item]]) -> Iterator[Mailbox[Item]]:
         """A place among a room's `followers` or `listeners`."""
         if self.num_followers >= self._max_followers:
-            raise Refusal("server_full", f"The server has its {self._max_followers} followers. Try again later.")
+            raise Refusal(
+                "server_full", f"The server has its {self._max_followers} followers. Try again later."
+            )
         mailbox: Mailbox[Item] = Mailbox()
         audience.add(mailbox)
         self.num_followers += 1

@@ -20,7 +20,6 @@ MAX_MESSAGE_BYTES = 32 * 2**20
 _SEND_BUFFER_BYTES = 2**18
 
 
-
 class Running(NamedTuple):
     service: Service
     address: str
@@ -61,7 +60,10 @@ async def _start_wyoming(service: Service, stack: contextlib.ExitStack) -> None:
         from beamscribe.server.protocols import wyoming
     except ImportError as error:
         raise InputError("Wyoming needs its library. Run `pip install wyoming`.") from error
-    for address, handler in (settings.wyoming, wyoming.speech_to_text), (settings.wyoming_microphone, wyoming.microphone):
+    for address, handler in (
+        (settings.wyoming, wyoming.speech_to_text),
+        (settings.wyoming_microphone, wyoming.microphone),
+    ):
         if address:
             with _listening_on(*address):
                 stack.callback((await wyoming.listen(service, handler, *address)).close)
@@ -72,7 +74,10 @@ async def running(settings: Settings, recognizer: Recognizer | None = None) -> A
     """A server that is ready. It answers `/healthz` while the model loads, and drains when the block ends."""
     host, port = settings.server.host, settings.server.port
     with contextlib.ExitStack() as stack:
-        service, token = stack.enter_context(contextlib.closing(Service(settings))), server_token(settings.server)
+        service, token = (
+            stack.enter_context(contextlib.closing(Service(settings))),
+            server_token(settings.server),
+        )
         with _listening_on(host, port):
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
             listener = stack.enter_context(socket.create_server((host, port), family=family, backlog=2048))
@@ -101,7 +106,9 @@ async def running(settings: Settings, recognizer: Recognizer | None = None) -> A
             await service.load(recognizer)
             tasks += [asyncio.create_task(play(service, own)) for own in own_rooms]
             local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-            yield Running(service, f"{f'[{local}]' if ':' in local else local}:{listener.getsockname()[1]}", token)
+            yield Running(
+                service, f"{f'[{local}]' if ':' in local else local}:{listener.getsockname()[1]}", token
+            )
         finally:
             await service.drain()
             server.should_exit = True

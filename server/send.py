@@ -45,7 +45,9 @@ def _query_of(settings: StreamSettings) -> dict[str, str]:
         if isinstance(value, dict):
             query |= {f"{name}.{key}": str(inner) for key, inner in value.items()}
         else:
-            query[name] = ",".join(f"{start}:{end}" for start, end in value) if name == "ignore" else str(value)
+            query[name] = (
+                ",".join(f"{start}:{end}" for start, end in value) if name == "ignore" else str(value)
+            )
     return query
 
 
@@ -74,7 +76,11 @@ class Sender:
         self._host = parts.netloc.rpartition("@")[2]
         self._url = parts._replace(scheme=parts.scheme.replace("http", "ws"), query="").geturl().rstrip("/")
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
-        self._query = _query_of(settings) | {"room": room, "key": secrets.token_urlsafe(16), "encoding": "s24le"}
+        self._query = _query_of(settings) | {
+            "room": room,
+            "key": secrets.token_urlsafe(16),
+            "encoding": "s24le",
+        }
         self._query |= {"rate": str(source.rate), "channels": str(source.channels)}
         self._query |= {"array": array.model_dump_json(exclude_defaults=True)} if array else {}
         self._pieces: deque[_Piece] = deque()
@@ -100,7 +106,10 @@ class Sender:
                 self._report(Notice(type="warning", code=arrived.code, message=arrived.message))
                 self._keep(0, '{"type": "flush"}')
             elif isinstance(arrived, Gap):
-                self._keep(round(arrived.seconds * self._source.rate), json.dumps({"type": "gap", "seconds": arrived.seconds}))
+                self._keep(
+                    round(arrived.seconds * self._source.rate),
+                    json.dumps({"type": "gap", "seconds": arrived.seconds}),
+                )
             elif len(arrived):
                 self._keep(len(arrived), encode_s24(arrived))
             await asyncio.sleep(POLL_SECONDS)
@@ -121,11 +130,15 @@ class Sender:
             try:
                 await self._converse()
             except InvalidURI as error:
-                raise InputError(f"'{self._host}' is not a server's address, such as ws://host:8000.") from error
+                raise InputError(
+                    f"'{self._host}' is not a server's address, such as ws://host:8000."
+                ) from error
             except (OSError, WebSocketException) as error:
                 if isinstance(error, InvalidStatus) and (response := error.response).status_code < 500:
                     answer = bytes(response.body).decode(errors="replace")[:400]
-                    raise InputError(f"{self._host} refused the stream ({response.status_code}): {answer}") from error
+                    raise InputError(
+                        f"{self._host} refused the stream ({response.status_code}): {answer}"
+                    ) from error
                 if not self._is_down:
                     message = f"No link to {self._host} ({error or 'no answer'}). Trying again, and keeping {BUFFER_SECONDS:g} s."
                     self._report(Notice(type="warning", code="link_lost", message=message))
@@ -135,7 +148,12 @@ class Sender:
     async def _converse(self) -> None:
         number, start = self._num_dropped, self._pieces[0].start if self._pieces else self._end
         url = f"{self._url}/v1/stream?{urlencode(self._query | {'offset': start / self._source.rate})}"
-        options = {"ping_interval": 2, "ping_timeout": _SILENCE_SECONDS, "close_timeout": 1, "compression": None}
+        options = {
+            "ping_interval": 2,
+            "ping_timeout": _SILENCE_SECONDS,
+            "close_timeout": 1,
+            "compression": None,
+        }
         async with connect(url, additional_headers=self._headers, **options) as link:  # type: ignore[arg-type]
             await until_one_ends(self._receive(link), self._send(link, number, start))
 
@@ -147,7 +165,11 @@ class Sender:
                 if (index := max(0, number - self._num_dropped)) < len(self._pieces):
                     piece, number = self._pieces[index], self._num_dropped + index + 1
                     if piece.start > position:
-                        await link.send(json.dumps({"type": "gap", "seconds": (piece.start - position) / self._source.rate}))
+                        await link.send(
+                            json.dumps(
+                                {"type": "gap", "seconds": (piece.start - position) / self._source.rate}
+                            )
+                        )
                     await link.send(piece.message)
                     position = piece.end
                     continue

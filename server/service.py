@@ -61,7 +61,9 @@ class Service:
         if self.draining:
             raise Refusal("shutting_down", "The server is stopping. Connect again shortly.")
         if self._num_streams >= limit and not reserved:
-            raise Refusal("server_full", f"The server has its {limit} streams. Try later, or raise server.max_streams.")
+            raise Refusal(
+                "server_full", f"The server has its {limit} streams. Try later, or raise server.max_streams."
+            )
         self._num_streams += 1
         try:
             yield

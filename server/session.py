@@ -27,7 +27,9 @@ logger = logging.getLogger(__name__)
 
 
 def idle_refusal(seconds: float) -> Refusal:
-    return Refusal("idle", f"Nothing arrived for {seconds:g} s. Send audio or a keep-alive, or close the stream.")
+    return Refusal(
+        "idle", f"Nothing arrived for {seconds:g} s. Send audio or a keep-alive, or close the stream."
+    )
 
 
 class Session:
@@ -35,7 +37,9 @@ class Session:
 
     stream: Stream
 
-    def __init__(self, pool: Executor, metrics: Metrics, array: Array | None, deliver: Deliver | None) -> None:
+    def __init__(
+        self, pool: Executor, metrics: Metrics, array: Array | None, deliver: Deliver | None
+    ) -> None:
         self._pool, self._metrics, self.array, self._deliver = pool, metrics, array, deliver
         self._loop, self._lock = asyncio.get_running_loop(), asyncio.Lock()
         self._woken, self._progressed = asyncio.Event(), asyncio.Event()
@@ -92,7 +96,9 @@ class Session:
             case Flush():
                 await self.call(self.stream.flush)
             case Steer():
-                await self.call(lambda: self.stream.steer(**control.model_dump(exclude_unset=True, exclude={"type"})))
+                await self.call(
+                    lambda: self.stream.steer(**control.model_dump(exclude_unset=True, exclude={"type"}))
+                )
             case Expect(grammar=grammar, phrases=phrases):
                 await self.call(lambda: self.stream.expect(grammar, phrases))
             case Mute(muted=muted):
@@ -141,14 +147,18 @@ class Session:
     def left_off(self) -> LeftOff | None:
         if self.key is None:
             return None
-        return LeftOff(self.key, self.stream.seconds, self.said_until, self.stream.muted, self.stream.settings)
+        return LeftOff(
+            self.key, self.stream.seconds, self.said_until, self.stream.muted, self.stream.settings
+        )
 
     def status(self, room: str) -> Status:
         settings = self.stream.settings
         return Status(
             room=room,
             state="offline" if self.offline else "muted" if self.stream.muted else "live",
-            positions=self.array.mounted(settings.rotation, settings.upside_down).positions if self.array else None,
+            positions=self.array.mounted(settings.rotation, settings.upside_down).positions
+            if self.array
+            else None,
             look=settings.look,
             ignore=settings.ignore,
             microphones=[] if self.stream.muted or self.offline else self.stream.levels,
@@ -171,7 +181,10 @@ class Session:
 
     def _publish(self, event: Event) -> Envelope:
         if isinstance(event, Final):
-            self._delay, self.said_until = round(self.stream.seconds - event.end, 3), max(self.said_until, event.end)
+            self._delay, self.said_until = (
+                round(self.stream.seconds - event.end, 3),
+                max(self.said_until, event.end),
+            )
             self._metrics.delay.observe(self._delay)
         elif isinstance(event, Notice) and event.type == "warning":
             self._metrics.warnings.labels(event.code).inc()

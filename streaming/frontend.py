@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from beamscribe.devices import Array, InputError, Samples
 from beamscribe.models.features import RATE
 from beamscribe.streaming.branch import Block, Branch
+from beamscribe.streaming.enhancement.echo import EchoCanceller
 from beamscribe.streaming.enhancement.subtraction import (
     NoSubtraction,
     OnlineSubtraction,
@@ -16,7 +17,6 @@ from beamscribe.streaming.enhancement.subtraction import (
 )
 from beamscribe.streaming.enhancement.wpe import Wpe
 from beamscribe.streaming.events import Direction, Notice, Source
-from beamscribe.streaming.enhancement.echo import EchoCanceller
 from beamscribe.streaming.health import Health
 from beamscribe.streaming.intake import Intake
 from beamscribe.streaming.seats import Seats

@@ -77,7 +77,9 @@ class Health:
         rough, loud = power / usual, heard / (np.median(heard[~dead]) + TINY)
         odd = (np.maximum(rough, loud) > _NOISY) & ((~dead).sum() > 2)
         self._odd_blocks = np.where(odd, self._odd_blocks + 1, 0)
-        noisy = odd & (~self.working | (self._odd_blocks >= _ODD_BLOCKS) | (np.minimum(rough, loud) > _BLARING))
+        noisy = odd & (
+            ~self.working | (self._odd_blocks >= _ODD_BLOCKS) | (np.minimum(rough, loud) > _BLARING)
+        )
         for microphone in np.flatnonzero(noisy & self.working):
             noisy[microphone] = _best_correlation(np.diff(block, axis=0), microphone) < _UNRELATED
         bad = dead | noisy
@@ -98,7 +100,11 @@ class Health:
                 self._states[microphone] = "ok"
                 message = f"{name} works again at {position:.1f} s, and is back in use."
                 notices.append(Notice(type="warning", code="microphone_recovered", message=message))
-            elif state == "ok" and not self.working[microphone] and self._bad_blocks[microphone] >= _FAULT_BLOCKS:
+            elif (
+                state == "ok"
+                and not self.working[microphone]
+                and self._bad_blocks[microphone] >= _FAULT_BLOCKS
+            ):
                 self._states[microphone] = "dead" if dead[microphone] else "noisy"
                 fault = "has been silent or stuck" if dead[microphone] else "has given only noise"
                 since = max(0, position - (_FAULT_BLOCKS - 1) * BLOCK_SECONDS)

@@ -36,7 +36,11 @@ class Language:
         def read(parse: Callable[[str, str], Automaton], file: Path | None) -> Automaton | None:
             return parse(read_text(file), str(file)) if file else None
 
-        parts = (read_grammar, settings.grammar), (read_phrases, settings.phrases), (read_arpa, settings.ngram)
+        parts = (
+            (read_grammar, settings.grammar),
+            (read_phrases, settings.phrases),
+            (read_arpa, settings.ngram),
+        )
         return cls(speller, *(read(*part) for part in parts))._compiled()
 
     def changed(self, grammar: str | None, phrases: str | Sequence[str] | None) -> Self:
@@ -44,7 +48,9 @@ class Language:
         changes: dict[str, Any] = {}
         try:
             if grammar is not None:
-                changes["grammar"] = read_grammar(grammar.lstrip("\ufeff"), "The grammar") if grammar.strip() else None
+                changes["grammar"] = (
+                    read_grammar(grammar.lstrip("\ufeff"), "The grammar") if grammar.strip() else None
+                )
             if phrases is not None:
                 text = phrases if isinstance(phrases, str) else "\n".join(phrases)
                 changes["phrases"] = read_phrases(text, "The phrases")
@@ -55,7 +61,9 @@ class Language:
     @cached_property
     def decoder(self) -> Decoder:
         free = self.ngram or open_vocabulary()
-        return compile_decoder(self.grammar or (free.favouring(self.phrases) if self.phrases else free), self.speller)
+        return compile_decoder(
+            self.grammar or (free.favouring(self.phrases) if self.phrases else free), self.speller
+        )
 
     def _compiled(self) -> Self:
         _ = self.decoder  # A word that the model cannot say is reported now, not in mid-stream.

@@ -101,9 +101,15 @@ class EndpointSettings(_Group):
 
 
 class SearchSettings(_Group):
-    beam: float = Field(0, ge=0, le=1000, description="Paths this many nats behind are dropped; 0 is the model's choice.")
-    max_active: int = Field(0, ge=0, le=5000, description="The most paths that survive a frame; 0 is the model's choice.")
-    tolerance: float = Field(1, gt=0, le=100, description="Higher accepts speech that fits the grammar less well.")
+    beam: float = Field(
+        0, ge=0, le=1000, description="Paths this many nats behind are dropped; 0 is the model's choice."
+    )
+    max_active: int = Field(
+        0, ge=0, le=5000, description="The most paths that survive a frame; 0 is the model's choice."
+    )
+    tolerance: float = Field(
+        1, gt=0, le=100, description="Higher accepts speech that fits the grammar less well."
+    )
 
 
 class StreamSettings(_Group):
@@ -114,9 +120,13 @@ class StreamSettings(_Group):
     talkers: int = Field(1, ge=1, le=3, description="How many people may be transcribed at once.")
     partials: bool = Field(True, description="Report words while they are being spoken.")
     alternatives: int = Field(0, ge=0, le=10, description="How many readings each final lists.")
-    adaptation: bool = Field(True, description="An HMM model adapts to each talker from their confident finals.")
+    adaptation: bool = Field(
+        True, description="An HMM model adapts to each talker from their confident finals."
+    )
     rotation: Degrees = Field(0, description="Degrees by which the array is turned counter-clockwise.")
-    upside_down: bool = Field(False, description="The array is flipped about its x axis, before any rotation.")
+    upside_down: bool = Field(
+        False, description="The array is flipped about its x axis, before any rotation."
+    )
     dereverberation: Annotated[Literal["wpe", "none"], AnyCase] = Field(
         "wpe", description="Removes late echoes from every channel."
     )
@@ -146,16 +156,26 @@ class StreamSettings(_Group):
 class ServerSettings(_Group):
     host: str = Field("127.0.0.1", description="The address to listen on.")
     port: int = Field(8000, ge=0, le=65535, description="The port to listen on; 0 takes a free one.")
-    token: Annotated[Secret | None, Blank] = Field(None, description="What clients must give. Needed beyond loopback.")
-    token_file: File = Field(None, description="A file with the token. One is written there if it is missing.")
-    room_tokens: dict[RoomName, Secret] = Field({}, description="A read-only token for each room that is named.")
+    token: Annotated[Secret | None, Blank] = Field(
+        None, description="What clients must give. Needed beyond loopback."
+    )
+    token_file: File = Field(
+        None, description="A file with the token. One is written there if it is missing."
+    )
+    room_tokens: dict[RoomName, Secret] = Field(
+        {}, description="A read-only token for each room that is named."
+    )
     origins: Names = Field((), description="Web origins that may connect, besides the server's own.")
     hosts: Names = Field((), description="Names to answer to, besides addresses and this machine's own.")
-    max_streams: int = Field(0, ge=0, description="Further streams are refused; 0 is what the cores can serve.")
+    max_streams: int = Field(
+        0, ge=0, description="Further streams are refused; 0 is what the cores can serve."
+    )
     max_followers: int = Field(500, ge=1, description="Further followers and listeners are refused.")
     max_upload_mb: float = Field(100, gt=0, description="Larger uploads are refused.")
     idle_seconds: float = Field(30, gt=0, description="A sender that is silent for this long is closed.")
-    wyoming: Annotated[Address | None, Blank] = Field(None, description="`HOST:PORT` for Wyoming speech to text.")
+    wyoming: Annotated[Address | None, Blank] = Field(
+        None, description="`HOST:PORT` for Wyoming speech to text."
+    )
     wyoming_microphone: Annotated[Address | None, Blank] = Field(
         None, description="`HOST:PORT` for a room's beam as a Wyoming microphone."
     )
@@ -175,7 +195,9 @@ class SourceSettings(_Group):
         None, description="The input: part of its name, `card:ID` or `usb:PORT`."
     )
     file: File = Field(None, description="A recording to play at its own pace, in place of a device.")
-    channels: int | None = Field(None, ge=1, description="Channels to record, if not the array's or the device's.")
+    channels: int | None = Field(
+        None, ge=1, description="Channels to record, if not the array's or the device's."
+    )
 
 
 class RoomSettings(SourceSettings):

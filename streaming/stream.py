@@ -25,7 +25,9 @@ class Stream:
     Controls take effect after the audio that has been fed so far.
     """
 
-    def __init__(self, front_end: FrontEnd, transcriber: Transcriber, language: Language, settings: StreamSettings) -> None:
+    def __init__(
+        self, front_end: FrontEnd, transcriber: Transcriber, language: Language, settings: StreamSettings
+    ) -> None:
         self._front_end, self._transcriber, self._language = front_end, transcriber, language
         self.settings, self.rate, self.channels = settings, front_end.rate, front_end.channels
         self.muted = self._finished = False

@@ -80,17 +80,25 @@ class Augmenter:
         room, azimuth, kind = Room(array, rng), rng.uniform(0, 360), rng.random()
 
         def heard(sound: Sound, azimuth: float, decibels: float) -> Sound:
-            response = self.responses[rng.integers(len(self.responses))] if self.responses else room.response(azimuth)[0]
+            response = (
+                self.responses[rng.integers(len(self.responses))]
+                if self.responses
+                else room.response(azimuth)[0]
+            )
             lead = int(np.abs(response).max(1).argmax()) if self.responses else LEAD
             wet = signal.oaconvolve(sound[:, None].astype(np.float32), response, axes=0)
             return at_level(wet[lead : lead + len(dry)], decibels)
 
         mix = heard(sounds.coloured(rng, dry, 2), azimuth, -2)
         length, size = mix.shape
-        hum = signal.lfilter([1], [1, -rng.uniform(0.5, 0.98)], rng.standard_normal((size, length), np.float32))
+        hum = signal.lfilter(
+            [1], [1, -rng.uniform(0.5, 0.98)], rng.standard_normal((size, length), np.float32)
+        )
         around = at_level(hum, rng.uniform(-30, -12))
         if kind < 0.4:
-            around = around + at_level(np.stack([self._babble(rng, length, 3) for _ in range(size)]), rng.uniform(-10, -2))
+            around = around + at_level(
+                np.stack([self._babble(rng, length, 3) for _ in range(size)]), rng.uniform(-10, -2)
+            )
         elif kind < 0.8:
             other = self._babble(rng, length, 1) if kind < 0.55 else self._noise(rng, length)
             mix += heard(other, azimuth + rng.uniform(50, 310), rng.uniform(-10, 0 if kind < 0.55 else 4))
@@ -98,8 +106,19 @@ class Augmenter:
         mix += at_level(rng.standard_normal(mix.shape, np.float32), rng.uniform(-48, -32))
         known = self.array if self.responses else array
         known = known and Array(positions=known.positions)
-        settings = self.settings.updated({"look": None if self.responses or size == 1 else azimuth, "ignore": (), "rotation": 0, "upside_down": False})
-        return self._cut(np.concatenate(list(enhanced([mix.astype(np.float32)], known, RATE, size, settings))), placed, seed)
+        settings = self.settings.updated(
+            {
+                "look": None if self.responses or size == 1 else azimuth,
+                "ignore": (),
+                "rotation": 0,
+                "upside_down": False,
+            }
+        )
+        return self._cut(
+            np.concatenate(list(enhanced([mix.astype(np.float32)], known, RATE, size, settings))),
+            placed,
+            seed,
+        )
 
     def _lay_out(self, scene: Sequence[Speech], rng: Generator) -> tuple[Sound, list[tuple[int, Speech]]]:
         speed, at, placed = float(np.exp(rng.uniform(-0.12, 0.12))), _LEAD_IN, []
@@ -108,7 +127,9 @@ class Augmenter:
             at += len(speech.symbols) + _AFTER + int(rng.integers(_BEFORE, 3 * _BEFORE))
         dry = np.zeros(at * HOP, np.float32)
         for start, speech in placed:
-            dry[start * HOP :][: len(speech.samples)] = at_level(speech.samples - speech.samples.mean(), rng.uniform(-2, 2))
+            dry[start * HOP :][: len(speech.samples)] = at_level(
+                speech.samples - speech.samples.mean(), rng.uniform(-2, 2)
+            )
         return dry, placed
 
     def _cut(self, sound: Sound, placed: list[tuple[int, Speech]], seed: int) -> list[Speech]:
@@ -116,8 +137,12 @@ class Augmenter:
         for start, speech in placed:
             symbols = np.pad(speech.symbols, (_BEFORE, _AFTER), constant_values=SILENCE)
             spoken = np.flatnonzero(symbols != SILENCE)
-            first, last = (max(0, spoken[0] - 2 * _BEFORE), spoken[-1] + 2 * _AFTER) if len(spoken) else (0, None)
-            samples = sound[(start - _BEFORE + first) * HOP :][: len(symbols[first:last]) * HOP].astype(np.float32)
+            first, last = (
+                (max(0, spoken[0] - 2 * _BEFORE), spoken[-1] + 2 * _AFTER) if len(spoken) else (0, None)
+            )
+            samples = sound[(start - _BEFORE + first) * HOP :][: len(symbols[first:last]) * HOP].astype(
+                np.float32
+            )
             cut.append(Speech(samples, f"{speech.talker} {seed}", speech.words, symbols[first:last]))
         return cut
 

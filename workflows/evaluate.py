@@ -8,10 +8,10 @@ import jiwer
 import numpy as np
 
 from beamscribe.devices import Array, open_audio
+from beamscribe.models.language import plain_words
 from beamscribe.streaming import Recognizer, Settings
 from beamscribe.streaming.events import Done, Final
 from beamscribe.streaming.spatial.geometry import turn
-from beamscribe.models.language import plain_words
 from beamscribe.workflows.manifest import Recording
 from beamscribe.workflows.transcribe import transcribe
 
@@ -73,9 +73,13 @@ def evaluate(recognizer: Recognizer, recordings: Sequence[Recording], settings: 
         steered = settings.updated({"look": recording.look}) if settings.look is None else settings
         began = time.process_time()
         with open_audio(recording.audio) as audio:
-            *events, done = transcribe(recognizer, audio, Array.load(name) if name else None, steered.for_stream())
+            *events, done = transcribe(
+                recognizer, audio, Array.load(name) if name else None, steered.for_stream()
+            )
         assert isinstance(done, Done)
-        finals = sorted((event for event in events if isinstance(event, Final)), key=lambda final: final.start)
+        finals = sorted(
+            (event for event in events if isinstance(event, Final)), key=lambda final: final.start
+        )
         yield Result(recording, finals, done.duration, time.process_time() - began)
 
 

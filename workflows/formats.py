@@ -42,7 +42,10 @@ FORMATS: dict[str, Callable[[Iterable[Event]], Iterator[str]]] = {
 
 def labelled(lines: Iterable[str], name: str, format: str) -> Iterator[str]:
     """Lines of text or JSON, each with the name of the file that it comes from."""
-    return (json.dumps({"file": name} | json.loads(line)) + "\n" if format == "jsonl" else f"{name}: {line}" for line in lines)
+    return (
+        json.dumps({"file": name} | json.loads(line)) + "\n" if format == "jsonl" else f"{name}: {line}"
+        for line in lines
+    )
 
 
 def _cues(events: Iterable[Event]) -> Iterator[tuple[int, list[Word]]]:

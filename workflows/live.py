@@ -22,7 +22,9 @@ def open_source(settings: Settings) -> Iterator[tuple[LiveSource, Array | None]]
         raise InputError("Give a device or a file, not both.")
     settings.check_live()
     array = settings.load_array()
-    source = Playback(settings.file) if settings.file else Microphone(settings.device, array, settings.channels)
+    source = (
+        Playback(settings.file) if settings.file else Microphone(settings.device, array, settings.channels)
+    )
     with contextlib.closing(source):
         array = source.array if isinstance(source, Microphone) else array
         FrontEnd(settings.for_stream(), array, source.rate, source.channels)
@@ -65,7 +67,10 @@ class Pump:
 
 
 def listen(
-    recognizer: Recognizer, source: LiveSource, array: Array | None, stopped: Callable[[], bool] = lambda: False
+    recognizer: Recognizer,
+    source: LiveSource,
+    array: Array | None,
+    stopped: Callable[[], bool] = lambda: False,
 ) -> Iterator[Event]:
     """The events of a live source until it ends or is `stopped`, and then those of the utterance in progress."""
     with contextlib.closing(Scheduler()) as scheduler:

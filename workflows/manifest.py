@@ -39,7 +39,11 @@ def read_manifest(path: Path, needs_text: bool = True) -> list[Recording]:
     lines = [(number, line) for number, line in enumerate(read_text(path).split("\n"), 1) if line.strip()]
     if not lines:
         raise InputError(f"{path} is empty. List the recordings in it.")
-    recordings = _from_json(path, lines) if lines[0][1].lstrip().startswith("{") else _from_table(path, lines, needs_text)
+    recordings = (
+        _from_json(path, lines)
+        if lines[0][1].lstrip().startswith("{")
+        else _from_table(path, lines, needs_text)
+    )
     if not recordings:
         raise InputError(f"{path} has a header and no rows. List the recordings in it.")
     for recording in recordings:

@@ -32,7 +32,9 @@ class Map:
         return self._current
 
     def _means(self, means: Frames) -> Floats:
-        adapted: Floats = (_MAP_PRIOR_FRAMES * means + self._sums) / (_MAP_PRIOR_FRAMES + self._counts[..., None])
+        adapted: Floats = (_MAP_PRIOR_FRAMES * means + self._sums) / (
+            _MAP_PRIOR_FRAMES + self._counts[..., None]
+        )
         return adapted
 
 
@@ -80,7 +82,9 @@ class Aaplr(Maplr):
 
     def learn(self, data: Labelled) -> Scorer:
         both = [data] if self._data is None else [self._data, data]
-        self._data = Labelled(*(np.concatenate(part)[-_REMEMBERED_FRAMES:] for part in zip(*both, strict=True)))
+        self._data = Labelled(
+            *(np.concatenate(part)[-_REMEMBERED_FRAMES:] for part in zip(*both, strict=True))
+        )
         super().learn(data)
         scorer, (frames, symbols) = self._current, self._data
         for _ in range(self._STEPS):
@@ -105,7 +109,9 @@ class Bias:
     def learn(self, data: Labelled) -> Scorer:
         start, step = self._start["bias0"], self._RATE * min(1, len(data.frames) / 300)
         gradient = gradients(self._parameters, data, ["bias0"])[0]["bias0"]
-        self._parameters = self._start | {"bias0": start + self._KEEP * (self._parameters["bias0"] - start) - step * gradient}
+        self._parameters = self._start | {
+            "bias0": start + self._KEEP * (self._parameters["bias0"] - start) - step * gradient
+        }
         return Mlp(self._parameters)
 
 

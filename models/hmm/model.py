@@ -35,7 +35,11 @@ _CONFIDENT = 0.6
 
 def find_hmm(model: str) -> pathlib.Path | None:
     """The folder of `model`, if it is an HMM."""
-    folder = pathlib.Path(__file__).parent / BUNDLED if model.lower() == BUNDLED else pathlib.Path(model).expanduser()
+    folder = (
+        pathlib.Path(__file__).parent / BUNDLED
+        if model.lower() == BUNDLED
+        else pathlib.Path(model).expanduser()
+    )
     return folder if (folder / _DESCRIPTION).is_file() else None
 
 
@@ -51,7 +55,9 @@ class Features:
 
     def __init__(self, recipe: Recipe, transforms: Sequence[Parameters]) -> None:
         self._bands = Bands(recipe.spectrum == "lpc", recipe.vtln)
-        self._transforms = [TRANSFORMS[name](each) for name, each in zip(recipe.chain, transforms, strict=False)]
+        self._transforms = [
+            TRANSFORMS[name](each) for name, each in zip(recipe.chain, transforms, strict=False)
+        ]
 
     def __call__(self, samples: Samples, last: bool = True) -> Frames:
         frames = self._bands(samples, last)
@@ -83,33 +89,57 @@ class Hmm:
     @classmethod
     def load(cls, folder: pathlib.Path, more_words: Lexicon | None = None) -> Self:
         try:
-            described, tensors = _Description.model_validate_json((folder / _DESCRIPTION).read_bytes()), load_file(folder / _TENSORS)
+            described, tensors = (
+                _Description.model_validate_json((folder / _DESCRIPTION).read_bytes()),
+                load_file(folder / _TENSORS),
+            )
 
             def group(prefix: str) -> Parameters:
-                return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}
+                return {
+                    name.removeprefix(prefix): value
+                    for name, value in tensors.items()
+                    if name.startswith(prefix)
+                }
 
             recipe = described.recipe
-            lexicon = {word: [tuple(text.split()) for text in texts] for word, texts in described.lexicon.items()}
+            lexicon = {
+                word: [tuple(text.split()) for text in texts] for word, texts in described.lexicon.items()
+            }
             transforms = [group(f"transform{index}.") for index in range(len(recipe.chain))]
-            parts = tensors["parents"], tensors["durations"], transforms, SCORERS[recipe.scorer](group("scorer."))
+            parts = (
+                tensors["parents"],
+                tensors["durations"],
+                transforms,
+                SCORERS[recipe.scorer](group("scorer.")),
+            )
             model = cls(recipe, lexicon | (more_words or {}), described.states, *parts, folder)
         except (OSError, ValueError, KeyError, SafetensorError) as error:
             raise ModelError(
                 f"The model in {folder} is damaged, or comes from a later release. Copy or train it again."
             ) from error
         if odd := next((word for word in more_words or () if not model.speller.chains(word)), None):
-            raise ModelError(f"The lexicon's '{odd}' has a phone that the model lacks. Use the CMU dictionary's phones.")
+            raise ModelError(
+                f"The lexicon's '{odd}' has a phone that the model lacks. Use the CMU dictionary's phones."
+            )
         return model
 
     def save(self, folder: pathlib.Path) -> None:
         tensors: Parameters = {"parents": self.parents, "durations": self.durations}
-        groups = {f"transform{index}": each for index, each in enumerate(self.transforms)} | {"scorer": self.scorer.parameters}
-        tensors |= {f"{prefix}.{name}": value for prefix, group in groups.items() for name, value in group.items()}
+        groups = {f"transform{index}": each for index, each in enumerate(self.transforms)} | {
+            "scorer": self.scorer.parameters
+        }
+        tensors |= {
+            f"{prefix}.{name}": value for prefix, group in groups.items() for name, value in group.items()
+        }
         # With every choice written out, the folder does not depend on a later release's defaults.
-        recipe = Recipe(**self.recipe.model_dump() | {"transforms": self.recipe.chain, "cepstra": self.recipe.num_cepstra})
+        recipe = Recipe(
+            **self.recipe.model_dump() | {"transforms": self.recipe.chain, "cepstra": self.recipe.num_cepstra}
+        )
         lexicon = {word: [" ".join(phones) for phones in ways] for word, ways in self.lexicon.items()}
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / _TENSORS).write_bytes(save({name: np.ascontiguousarray(value) for name, value in tensors.items()}))
+        (folder / _TENSORS).write_bytes(
+            save({name: np.ascontiguousarray(value) for name, value in tensors.items()})
+        )
         description = _Description(recipe=recipe, states=self.states, lexicon=lexicon)
         (folder / _DESCRIPTION).write_text(description.model_dump_json() + "\n", encoding="utf-8")
 

@@ -48,7 +48,12 @@ class Inventory(NamedTuple):
 
     @classmethod
     def of(cls, lexicon: Lexicon, units: str) -> "Inventory":
-        pairs = {name: parent for word, ways in lexicon.items() for way in ways for name, parent in state_names(word, way, units)}
+        pairs = {
+            name: parent
+            for word, ways in lexicon.items()
+            for way in ways
+            for name, parent in state_names(word, way, units)
+        }
         states = list(dict.fromkeys(["silence", *sorted(pairs.values()), *sorted(pairs)]))
         numbers = {name: number for number, name in enumerate(states)}
         return cls(lexicon, states, np.array([numbers[pairs.get(name, name)] for name in states], np.int32))
@@ -59,12 +64,16 @@ class Inventory(NamedTuple):
         kept = (counts >= _MIN_FRAMES) | (self.parents == np.arange(len(counts)))
         numbers = (np.cumsum(kept) - 1).astype(np.int32)
         states = [name for name, keep in zip(self.states, kept, strict=True) if keep]
-        return Inventory(self.lexicon, states, numbers[self.parents[kept]]), np.where(kept, numbers, numbers[self.parents])
+        return Inventory(self.lexicon, states, numbers[self.parents[kept]]), np.where(
+            kept, numbers, numbers[self.parents]
+        )
 
 
 def sentence_graph(words: Sequence[str], speller: Speller) -> Graph:
     arcs = [WordArc(index, index + 1, word) for index, word in enumerate(words)] or [WordArc(0, 0)]
-    return compile_decoder(Automaton("The text", True, len(words) + 1, arcs, {len(words): 0.0}), speller).graph
+    return compile_decoder(
+        Automaton("The text", True, len(words) + 1, arcs, {len(words): 0.0}), speller
+    ).graph
 
 
 def force_align(graph: Graph, scores: Frames) -> Symbols | None:
@@ -87,7 +96,9 @@ def _flat_start(frames: Frames, chain: list[int]) -> Symbols:
     return symbols
 
 
-def _run(name: str, parameters: Parameters, talkers: Sequence[str], utterances: Iterable[Frames]) -> Iterable[Frames]:
+def _run(
+    name: str, parameters: Parameters, talkers: Sequence[str], utterances: Iterable[Frames]
+) -> Iterable[Frames]:
     """Each run of one talker's utterances goes through one instance, as it would live."""
     for index, frames in enumerate(utterances):
         if index == 0 or talkers[index] != talkers[index - 1]:
@@ -99,7 +110,8 @@ def _features(recipe: Recipe, corpus: Sequence[Speech]) -> tuple[list[Parameters
     """Fit each transform in turn on what those before it give. The last one's output is made as it is read."""
     talkers, fitted, bands = [speech.talker for speech in corpus], [], dict[str, Bands]()
     stage: Iterable[Frames] = (
-        bands.setdefault(speech.talker, Bands(recipe.spectrum == "lpc", recipe.vtln))(speech.samples, True) for speech in corpus
+        bands.setdefault(speech.talker, Bands(recipe.spectrum == "lpc", recipe.vtln))(speech.samples, True)
+        for speech in corpus
     )
     for name in recipe.chain:
         inputs = list(stage)
@@ -115,17 +127,27 @@ def align(corpus: Sequence[Speech], lexicon: Lexicon, units: str) -> tuple[Inven
     speller = StateSpeller(inventory.states, [[0.3]] * len(inventory.states), lexicon, units, 0)
     chains = [[state for word in speech.words for state in speller.chains(word)[0]] for speech in corpus]
     rough = [
-        speech._replace(symbols=_flat_start(Bands(False, False)(speech.samples, True).mean(1, keepdims=True), chain))
+        speech._replace(
+            symbols=_flat_start(Bands(False, False)(speech.samples, True).mean(1, keepdims=True), chain)
+        )
         for speech, chain in zip(corpus, chains, strict=True)
     ]
-    features = list(_features(Recipe(scorer="gmm", transforms=("level", "cepstra", "cms", "deltas")), rough)[1])
-    graphs, everything = [sentence_graph(speech.words, speller) for speech in corpus], np.concatenate(features)
+    features = list(
+        _features(Recipe(scorer="gmm", transforms=("level", "cepstra", "cms", "deltas")), rough)[1]
+    )
+    graphs, everything = (
+        [sentence_graph(speech.words, speller) for speech in corpus],
+        np.concatenate(features),
+    )
     alignments, fits = [speech.symbols for speech in rough], [True] * len(corpus)
     for number, mixtures in enumerate(_SCHEDULE, 1):
         logger.info("Aligning: pass %d of %d", number, len(_SCHEDULE))
         tied, stand_in = inventory.tied(alignments)
         stand_in = stand_in if number > len(_SCHEDULE) - 2 else tied.parents[stand_in]
-        data, states = Labelled(everything, stand_in[np.concatenate(alignments)]), np.arange(stand_in.max() + 1, dtype=np.int32)
+        data, states = (
+            Labelled(everything, stand_in[np.concatenate(alignments)]),
+            np.arange(stand_in.max() + 1, dtype=np.int32),
+        )
         scorer = Gmm(Gmm.fit(data, tied.parents[states], Recipe(mixtures=mixtures)))
         for index, (graph, frames) in enumerate(zip(graphs, features, strict=True)):
             found = force_align(graph, scorer(frames).take(stand_in, axis=1))

@@ -48,7 +48,9 @@ def _ranges(starts: Indices, lengths: Indices) -> Indices:
 
 def compile_decoder(language: Automaton, speller: Speller) -> Decoder:
     """Each word gets one copy of its template for each state that it leads to. Silence may come between."""
-    numbers = {word: number for number, word in enumerate(dict.fromkeys(a.word for a in language.arcs if a.word))}
+    numbers = {
+        word: number for number, word in enumerate(dict.fromkeys(a.word for a in language.arcs if a.word))
+    }
     templates = speller.templates(list(numbers))
     num_arcs = np.bincount(templates.word, minlength=len(numbers))
     for word, place in language.lines.items():
@@ -60,10 +62,14 @@ def compile_decoder(language: Automaton, speller: Speller) -> Decoder:
     rows = [(arc.source, arc.target, numbers.get(arc.word or "", -1), arc.weight) for arc in language.arcs]
     source, target, word_of, weight = np.array(rows).reshape(-1, 4).T
     spoken, target = word_of >= 0, target.astype(int)
-    copies, copy_of = np.unique(target[spoken] * len(numbers) + word_of[spoken].astype(int), return_inverse=True)
+    copies, copy_of = np.unique(
+        target[spoken] * len(numbers) + word_of[spoken].astype(int), return_inverse=True
+    )
     junctions, words = np.divmod(copies, len(numbers) or 1)
     if num_arcs[words].sum() > MAX_GRAPH_ARCS:
-        raise ModelError(f"{language.name} needs a graph of more than {MAX_GRAPH_ARCS:,} arcs. Make it smaller.")
+        raise ModelError(
+            f"{language.name} needs a graph of more than {MAX_GRAPH_ARCS:,} arcs. Make it smaller."
+        )
     bases = language.num_states + num_states[words].cumsum() - num_states[words]
     target[spoken] = bases[copy_of] + ENTRY
 
@@ -74,7 +80,9 @@ def compile_decoder(language: Automaton, speller: Speller) -> Decoder:
     arcs = Arcs.joined(
         Arcs.of(source, target, EPSILON, weight=weight),
         Arcs.of(pauses, pauses, speller.silence),
-        inner._replace(source=base + inner.source, target=np.where(inner.target == EXIT, junction, base + inner.target)),
+        inner._replace(
+            source=base + inner.source, target=np.where(inner.target == EXIT, junction, base + inner.target)
+        ),
     )
     final_weight = np.full(language.num_states + num_states[words].sum(), -np.inf)
     final_weight[list(language.finals)] = list(language.finals.values())

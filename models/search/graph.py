@@ -23,7 +23,12 @@ class Arcs(NamedTuple):
 
     @classmethod
     def of(
-        cls, source: ArrayLike, target: ArrayLike, symbol: ArrayLike, label: ArrayLike = NO_LABEL, weight: ArrayLike = 0
+        cls,
+        source: ArrayLike,
+        target: ArrayLike,
+        symbol: ArrayLike,
+        label: ArrayLike = NO_LABEL,
+        weight: ArrayLike = 0,
     ) -> Self:
         """A single value stands for the same on every arc."""
         *indices, weights = np.broadcast_arrays(*map(np.atleast_1d, (source, target, symbol, label, weight)))

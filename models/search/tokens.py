@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 from beamscribe.models.search.graph import NO_LABEL, Graph, Indices
 
 TOKEN = np.dtype(
-    [("total", "f8"), ("history", "i8"), ("state", "i4"), ("step", "i4"), ("arc", "i4"), ("rival", "i4")], align=True
+    [("total", "f8"), ("history", "i8"), ("state", "i4"), ("step", "i4"), ("arc", "i4"), ("rival", "i4")],
+    align=True,
 )
 """The end of a path. `history` is a hash of its labels, and `rival` the next token in the same state."""
 STEP = np.dtype([("parent", "i4"), ("arc", "i4"), ("score", "f4")])
@@ -21,7 +22,9 @@ kernel = njit(cache=True, nogil=True)
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _place(tokens: Records, count: int, slots: Indices, state: int, total: float, history: int, variants: int) -> int:
+def _place(
+    tokens: Records, count: int, slots: Indices, state: int, total: float, history: int, variants: int
+) -> int:
     """Where a token belongs among `count`: in place of a worse one, at `count` if it is new, or −1 for nowhere.
 
     A state keeps its best token for each of up to `variants` histories. `slots` needs no clearing,
@@ -47,7 +50,9 @@ def _place(tokens: Records, count: int, slots: Indices, state: int, total: float
 
 
 @kernel
-def _follow_epsilons(graph: Graph, tokens: Records, count: int, slots: Indices, floor: float, variants: int) -> int:
+def _follow_epsilons(
+    graph: Graph, tokens: Records, count: int, slots: Indices, floor: float, variants: int
+) -> int:
     """Add the tokens that epsilon arcs lead to, in place. Returns the new count."""
     for index in range(count):
         slots[tokens[index]["state"]] = -1
@@ -60,7 +65,11 @@ def _follow_epsilons(graph: Graph, tokens: Records, count: int, slots: Indices, 
         source = tokens[index]
         for arc in range(first_arc[2 * source["state"]], first_arc[2 * source["state"] + 1]):
             total = source["total"] + weights[arc]
-            at = _place(tokens, count, slots, targets[arc], total, source["history"], variants) if total >= floor else -1
+            at = (
+                _place(tokens, count, slots, targets[arc], total, source["history"], variants)
+                if total >= floor
+                else -1
+            )
             if at >= 0:
                 token = tokens[at]
                 token["total"], token["history"], token["step"] = total, source["history"], source["step"]
@@ -91,7 +100,13 @@ def closure(graph: Graph, active: Records, variants: int) -> Records:
 
 @kernel
 def pass_tokens(
-    graph: Graph, active: Records, trail: Records, scores: NDArray[np.float32], beam: float, max_active: int, variants: int
+    graph: Graph,
+    active: Records,
+    trail: Records,
+    scores: NDArray[np.float32],
+    beam: float,
+    max_active: int,
+    variants: int,
 ) -> tuple[Records, Records]:
     """δ'(j) = max over arcs i→j of δ(i) + weight + score, pruned, for each frame. Returns new tokens and trail."""
     tokens, slots = _workspace(graph, active, variants)
@@ -119,7 +134,9 @@ def pass_tokens(
                     best = max(best, total)
         floor, count = best - beam, 0
         if arrived > max_active:
-            floor = max(floor, np.partition(arrivals[:arrived]["total"], arrived - max_active)[arrived - max_active])
+            floor = max(
+                floor, np.partition(arrivals[:arrived]["total"], arrived - max_active)[arrived - max_active]
+            )
         ties = max_active
         for token in arrivals[:arrived]:
             ties -= token["total"] > floor
@@ -127,7 +144,11 @@ def pass_tokens(
             ties -= token["total"] == floor
             if token["total"] > floor or (token["total"] == floor and ties >= 0):
                 step = steps[num_steps]
-                step["parent"], step["arc"], step["score"] = token["step"], token["arc"], frame[symbols[token["arc"]]]
+                step["parent"], step["arc"], step["score"] = (
+                    token["step"],
+                    token["arc"],
+                    frame[symbols[token["arc"]]],
+                )
                 token["step"] = num_steps
                 tokens[count] = token
                 count, num_steps = count + 1, num_steps + 1

@@ -17,9 +17,9 @@ from beamscribe.models.features import RATE
 from beamscribe.server.errors import Gone, Refusal
 from beamscribe.server.link import STALL_SECONDS
 from beamscribe.server.messages import Envelope
-from beamscribe.server.tasks import until_one_ends
 from beamscribe.server.protocols.foreign import setup
 from beamscribe.server.service import Service
+from beamscribe.server.tasks import until_one_ends
 from beamscribe.streaming.events import Final
 
 MAX_PART_BYTES = 2**24
@@ -32,7 +32,6 @@ _ABOUT = {
     "description": "Speech recognition for microphone arrays",
     "version": version("beamscribe"),
 }
-
 
 
 class _BoundedReader(asyncio.StreamReader):
@@ -79,7 +78,9 @@ async def listen(
                 await peer.send(Error(text=str(error), code=getattr(error, "code", "bad_request")).event())
 
     loop = asyncio.get_running_loop()
-    return await loop.create_server(lambda: asyncio.StreamReaderProtocol(_BoundedReader(), connected), host, port)
+    return await loop.create_server(
+        lambda: asyncio.StreamReaderProtocol(_BoundedReader(), connected), host, port
+    )
 
 
 async def speech_to_text(service: Service, peer: _Peer) -> None:

@@ -107,7 +107,9 @@ class Mpdr:
         weights = share / BLOCK_FRAMES / np.maximum((heard + heard.mean(0)) / 2, floor)
         accumulate(self._covariance, np.full(NUM_BINS, 1 - share, np.float32), spectra, weights)
         prior = np.float32(_MPDR_PRIOR) / usual
-        self._whitening = background.whitener(loaded(self._covariance + prior * background.shape, _MPDR_LOADING))
+        self._whitening = background.whitener(
+            loaded(self._covariance + prior * background.shape, _MPDR_LOADING)
+        )
         return distortionless(self._whitening, transfer)
 
 

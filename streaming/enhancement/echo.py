@@ -72,5 +72,7 @@ class EchoCanceller:
         left, echo = (np.add.reduceat(spectrum, _BANDS)[:-1] + TINY for spectrum in (left, echo))
         self._tail = np.maximum(echo, 0.5 * self._tail)
         excess = np.log(left / self._tail) - self._leak
-        self._leak = np.minimum(0, self._leak + np.clip(excess, -1, 1) * np.where(excess > 0, _LEAK_RISE, 2 * _LEAK_FALL))
+        self._leak = np.minimum(
+            0, self._leak + np.clip(excess, -1, 1) * np.where(excess > 0, _LEAK_RISE, 2 * _LEAK_FALL)
+        )
         self.only_playback = np.count_nonzero(excess > np.log(_MARGIN)) < 3

@@ -56,7 +56,9 @@ def _limit(before: Spectra, after: Spectra) -> Reals:
 
 
 @kernel
-def _stack(history: Spectra, output_power: Reals, stop: int, lags: NDArray[np.intp], first_bin: int) -> Spectra:
+def _stack(
+    history: Spectra, output_power: Reals, stop: int, lags: NDArray[np.intp], first_bin: int
+) -> Spectra:
     """[ỹ; y] / √λ for the last second of a group of bins: (bins, frames, taps and then the present)."""
     size = history.shape[1]
     stacked = np.empty((_WIDTH, _SPAN, len(lags) * size), np.complex64)

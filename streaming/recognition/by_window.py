@@ -24,7 +24,12 @@ _PARTIAL_SHARE = 0.04
 
 class WindowTranscriber(Transcriber):
     def __init__(
-        self, model: WindowModel, decoder: Decoder, settings: StreamSettings, executor: Executor, wake: Callable[[], None]
+        self,
+        model: WindowModel,
+        decoder: Decoder,
+        settings: StreamSettings,
+        executor: Executor,
+        wake: Callable[[], None],
     ) -> None:
         super().__init__(model, decoder, settings)
         self._model, self._executor, self._wake = model, executor, wake
@@ -56,7 +61,9 @@ class WindowTranscriber(Transcriber):
             scores = yield from self._score(window)
             whole_frames = (window.end - window.committed) // self._model.frame_samples
             self._commit(branch, scores[:whole_frames])
-            if self._settings.partials and (partial := self._utterances[branch].partial(scores[whole_frames:])):
+            if self._settings.partials and (
+                partial := self._utterances[branch].partial(scores[whole_frames:])
+            ):
                 yield partial
 
     def _end(self, branch: int) -> Steps:

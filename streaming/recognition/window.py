@@ -23,9 +23,7 @@ class _Pass(NamedTuple):
 class Window:
     """From a little before the committed point to the newest audio. Positions are samples of the stream."""
 
-    def __init__(
-        self, model: WindowModel, executor: Executor, wake: Callable[[], None], start: int
-    ) -> None:
+    def __init__(self, model: WindowModel, executor: Executor, wake: Callable[[], None], start: int) -> None:
         self._model, self._executor, self._wake = model, executor, wake
         self.audio: deque[Audio] = deque()
         self._start = self.committed = self.end = self._scored_end = start

@@ -12,7 +12,7 @@ from beamscribe.streaming.spatial.geometry import Geometry, Location, turn
 from beamscribe.streaming.spatial.locator import Locator
 from beamscribe.streaming.spatial.tracker import FAINT, Track, Tracker
 from beamscribe.streaming.spectral.algebra import identity
-from beamscribe.streaming.spectral.stft import NUM_BINS, Spectra, blocks_in
+from beamscribe.streaming.spectral.stft import NUM_BINS, Spectra
 
 LOOK_WIDTH = 15.0
 """Degrees to either side of `look` that count as that direction."""
@@ -73,7 +73,11 @@ class Attention:
         if track.voice < (_VOICE_GOES_ON if going_on else _VOICE_STARTS):
             return False
         loudest = max(other.novelty for other in voiced)
-        clearest = all(track.novelty >= other.novelty or track.location.separation(other.location) > _NEAR for other in voiced if other.voice > _VOICE_STARTS)
+        clearest = all(
+            track.novelty >= other.novelty or track.location.separation(other.location) > _NEAR
+            for other in voiced
+            if other.voice > _VOICE_STARTS
+        )
         if going_on:
             return track.novelty + _PRESENT > _ECHO * loudest / 2 + _PRESENT / 2 * (loudest > _PRESENT)
         return clearest and track.novelty + FAINT > _ECHO * loudest and track.strength > FAINT

@@ -4,7 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beamscribe.models.voice.features import array_traits
-from beamscribe.streaming.spectral.algebra import accumulate, identity, loaded, mean_diagonal, transform, whitener
+from beamscribe.streaming.spectral.algebra import (
+    accumulate,
+    identity,
+    loaded,
+    mean_diagonal,
+    transform,
+    whitener,
+)
 from beamscribe.streaming.spectral.stft import NUM_BINS, TINY, Reals, Spectra, blocks_in, power
 
 _MEMORY = blocks_in(6)
@@ -40,7 +47,9 @@ class Background:
         self._penalty = np.diag(_USELESS * ~working).astype(np.complex64)[..., None]
         self.plain = self.whitener(self._prior)
         size = self.num_working
-        pairs = (power(self.diffuse[working][:, working]).sum((0, 1)).mean() - size) / max(1, size * (size - 1))
+        pairs = (power(self.diffuse[working][:, working]).sum((0, 1)).mean() - size) / max(
+            1, size * (size - 1)
+        )
         self.traits = array_traits(size, float(pairs))
         self._refresh()
 

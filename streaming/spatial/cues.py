@@ -39,7 +39,10 @@ def _pool(power: Reals, bands: Reals) -> None:
 def _summarise(ahead: Reals, total: Reals, size: int, cues: Reals) -> float:
     """Pool the power ahead and the mean power of the other dimensions into `cues`. Returns the presence."""
     _pool(ahead, cues[0])
-    _pool(np.maximum(total - ahead, np.float32(1e-5) * total) / np.float32(size - 1) if size > 1 else ahead, cues[1])
+    _pool(
+        np.maximum(total - ahead, np.float32(1e-5) * total) / np.float32(size - 1) if size > 1 else ahead,
+        cues[1],
+    )
     if size == 1:
         return 1.0
     coherence = ahead[:, _FIRST_BIN:_LAST_BIN] / (total[:, _FIRST_BIN:_LAST_BIN] + TINY)

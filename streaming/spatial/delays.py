@@ -86,7 +86,9 @@ class Pscm:
 
     def __init__(self, geometry: Geometry) -> None:
         self._shape = geometry.delays.shape[:2]
-        steering = np.stack([steering_vectors(delays)[:, BAND] for delays in np.concatenate(geometry.delays)]).T
+        steering = np.stack(
+            [steering_vectors(delays)[:, BAND] for delays in np.concatenate(geometry.delays)]
+        ).T
         self._steering = np.ascontiguousarray(np.stack([steering.real, steering.imag], axis=2))
         self._whitening: Spectra | None = None
         self._response: Reals = np.zeros(self._shape, np.float32)

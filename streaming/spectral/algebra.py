@@ -87,7 +87,9 @@ def loaded(covariance: Spectra, loading: float) -> Spectra:
     for i in range(len(covariance)):
         for j in range(len(covariance)):
             for f in range(len(scale)):
-                result[i, j, f] = complex(covariance[i, j, f].real * scale[f], covariance[i, j, f].imag * scale[f])
+                result[i, j, f] = complex(
+                    covariance[i, j, f].real * scale[f], covariance[i, j, f].imag * scale[f]
+                )
         result[i, i] += np.float32(loading)
     return result
 

@@ -47,9 +47,17 @@ def test_standard_input_and_merged_files(recording, tmp_path):
     for file, channel in zip(files, first_sentence().T, strict=True):
         soundfile.write(file, channel, RATE)
     assert beamscribe("transcribe", "-", *SMALL, input=recording.read_bytes())[1] == NUMBER + "\n"
-    assert beamscribe("transcribe", "-", "--raw", "16000:8:s16le", *SMALL, input=pcm(first_sentence()))[1] == NUMBER + "\n"
-    events = [json.loads(line) for line in beamscribe("transcribe", *files, "--merge", "--format=jsonl", *SMALL)[1].splitlines()]
-    assert [(event["text"], round(event["azimuth"], -1)) for event in events if event["type"] == "final"] == [(NUMBER, 40)]
+    assert (
+        beamscribe("transcribe", "-", "--raw", "16000:8:s16le", *SMALL, input=pcm(first_sentence()))[1]
+        == NUMBER + "\n"
+    )
+    events = [
+        json.loads(line)
+        for line in beamscribe("transcribe", *files, "--merge", "--format=jsonl", *SMALL)[1].splitlines()
+    ]
+    assert [(event["text"], round(event["azimuth"], -1)) for event in events if event["type"] == "final"] == [
+        (NUMBER, 40)
+    ]
 
 
 def test_enhance_writes_aligned_mono(recording, tmp_path):
@@ -67,7 +75,12 @@ def test_evaluate_compares_settings_and_reports(tmp_path):
 
 
 def test_calibrate_writes_an_array_that_doctor_accepts(recording, tmp_path):
-    assert beamscribe("calibrate", recording, "--array=circular8", "--out", tmp_path / "a.toml", "--azimuth=200")[0] == 0
+    assert (
+        beamscribe(
+            "calibrate", recording, "--array=circular8", "--out", tmp_path / "a.toml", "--azimuth=200"
+        )[0]
+        == 0
+    )
     status, output, _ = beamscribe("doctor", recording, "--array", tmp_path / "a.toml")
     assert (status, "from 200°" in output) == (0, True)
 
@@ -97,7 +110,9 @@ def test_devices_are_listed_and_a_missing_one_is_explained():
     assert (status, errors.count("\n"), "beamscribe devices" in errors) == (2, 1, True)
 
 
-@pytest.mark.parametrize(("command", "number"), [("listen", signal.SIGINT), ("listen", signal.SIGTERM), ("send", signal.SIGINT)])
+@pytest.mark.parametrize(
+    ("command", "number"), [("listen", signal.SIGINT), ("listen", signal.SIGTERM), ("send", signal.SIGINT)]
+)
 def test_a_signal_delivers_the_utterance_in_progress(command, number, server):
     where = [server.address, "--room=signal"] if command == "send" else []
     with Process(*BEAMSCRIBE, command, *where, "--file", SPELLING_SCENE, "--json", *SMALL) as process:

@@ -34,7 +34,9 @@ def test_odas_and_acoular_files_load(tmp_path):
 
 
 def test_a_file_from_a_windows_editor_loads(tmp_path):
-    assert load(tmp_path, "a.toml", "\ufeff\r\nPositions = [[-0.05, 0, 0], [0.05, 0, 0]]\r\n").positions == PAIR
+    assert (
+        load(tmp_path, "a.toml", "\ufeff\r\nPositions = [[-0.05, 0, 0], [0.05, 0, 0]]\r\n").positions == PAIR
+    )
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,9 @@ NAME = "ReSpeaker 4 Mic Array (UAC1.0): USB Audio"
 
 
 def usb(number, port, channels=6):
-    return Input(number, f"{NAME} (hw:{number},0)", "ALSA", channels, 44_100, card=f"Array_{number}", port=port)
+    return Input(
+        number, f"{NAME} (hw:{number},0)", "ALSA", channels, 44_100, card=f"Array_{number}", port=port
+    )
 
 
 def test_an_overflow_is_a_gap_in_its_place():
@@ -51,7 +53,10 @@ def test_mono_firmware_is_named():
 
 
 def test_the_host_api_with_every_channel_wins():
-    inputs = [Input(0, NAME[:31], "MME", 2, 44_100, is_default=True), Input(1, NAME, "Windows WASAPI", 6, 16_000)]
+    inputs = [
+        Input(0, NAME[:31], "MME", 2, 44_100, is_default=True),
+        Input(1, NAME, "Windows WASAPI", 6, 16_000),
+    ]
     assert choose_input(inputs, "respeaker") == choose_input(inputs, None) == inputs[1]
 
 

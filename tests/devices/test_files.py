@@ -51,7 +51,11 @@ def test_compressed_files_keep_their_channels(tmp_path, suffix):
 
 
 def test_files_merge_in_order_and_a_short_one_is_padded(tmp_path):
-    for name, samples, rate in ("b.wav", TONES[:, 0], 48_000), ("a.wav", TONES[:-9, 1], 48_000), ("c.wav", TONES, 8000):
+    for name, samples, rate in (
+        ("b.wav", TONES[:, 0], 48_000),
+        ("a.wav", TONES[:-9, 1], 48_000),
+        ("c.wav", TONES, 8000),
+    ):
         soundfile.write(tmp_path / name, samples, rate, "FLOAT")
     merged = read(Merged([tmp_path / "b.wav", tmp_path / "a.wav"]))
     np.testing.assert_array_equal(merged[:-9], TONES[:-9])
@@ -62,4 +66,6 @@ def test_files_merge_in_order_and_a_short_one_is_padded(tmp_path):
 
 def test_24_bit_samples_survive_a_split_anywhere():
     data, decoder = encode_s24(TONES[:50]), PcmDecoder("s24le", 2)
-    np.testing.assert_allclose(np.concatenate([decoder.decode(data[at : at + 7]) for at in range(0, 300, 7)]), TONES[:50], atol=1e-6)
+    np.testing.assert_allclose(
+        np.concatenate([decoder.decode(data[at : at + 7]) for at in range(0, 300, 7)]), TONES[:50], atol=1e-6
+    )

@@ -136,7 +136,9 @@ def test_damage_never_gives_another_kind_of_error(seed):
     for read, text in [(read_grammar, JSGF), (read_arpa, ARPA)] * 60:
         at = rng.integers(len(text))
         try:
-            compile_decoder(read(text[:at] + rng.choice(list("<>()[]{}|/*;=\\ 9-\n")) + text[at + 2 :], "file"), SPELLER)
+            compile_decoder(
+                read(text[:at] + rng.choice(list("<>()[]{}|/*;=\\ 9-\n")) + text[at + 2 :], "file"), SPELLER
+            )
         except ModelError:
             refused += 1
     assert 0 < refused < 120

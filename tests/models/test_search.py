@@ -26,7 +26,11 @@ def every_path(arcs, finals, scores, state=0):
             yield from ((total + weight, *more) for total, *more in every_path(arcs, finals, scores, target))
         elif source == state and len(scores):
             for total, symbols, labels in every_path(arcs, finals, scores[1:], target):
-                yield total + weight + scores[0, symbol], (symbol, *symbols), (label,) * int(label != NO_LABEL) + labels
+                yield (
+                    total + weight + scores[0, symbol],
+                    (symbol, *symbols),
+                    (label,) * int(label != NO_LABEL) + labels,
+                )
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -43,7 +47,9 @@ def test_it_equals_exhaustive_search_however_the_frames_are_split(seed):
         assert ending is None
         return
     assert total == pytest.approx(max(paths)[0], abs=1e-4)
-    assert tuple(graph.symbol[settled.then(ending).arcs]) in [path[1] for path in paths if path[0] > total - 1e-4]
+    assert tuple(graph.symbol[settled.then(ending).arcs]) in [
+        path[1] for path in paths if path[0] > total - 1e-4
+    ]
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -20,7 +20,11 @@ def checkpoint(tmp_path):
 
 
 def test_an_unreachable_hub_is_named_with_the_remedies(tmp_path):
-    closed = {"HF_ENDPOINT": f"http://127.0.0.1:{free_port()}", "BEAMSCRIBE_CACHE": str(tmp_path), "NO_PROXY": "127.0.0.1"}
+    closed = {
+        "HF_ENDPOINT": f"http://127.0.0.1:{free_port()}",
+        "BEAMSCRIBE_CACHE": str(tmp_path),
+        "NO_PROXY": "127.0.0.1",
+    }
     status, _, errors = beamscribe("prepare", env=os.environ | closed)
     assert status == 2
     assert "Cannot fetch" in errors

@@ -31,7 +31,11 @@ def browser(folder):
     options.binary_location = need("chromium")
     flags = "headless disable-gpu disable-background-networking disable-component-update disable-sync disable-dev-shm-usage"
     flags += " use-fake-ui-for-media-stream use-fake-device-for-media-stream window-size=1280,800"
-    for flag in [*flags.split(), f"use-file-for-fake-audio-capture={folder / 'voice.wav'}", *["no-sandbox"] * (os.geteuid() == 0)]:
+    for flag in [
+        *flags.split(),
+        f"use-file-for-fake-audio-capture={folder / 'voice.wav'}",
+        *["no-sandbox"] * (os.geteuid() == 0),
+    ]:
         options.add_argument(f"--{flag}")
     options.add_experimental_option("prefs", {"download.default_directory": str(folder)})
     with webdriver.Chrome(options, webdriver.ChromeService(need("chromedriver"))) as driver:
@@ -43,7 +47,9 @@ def find(browser, selector):
 
 
 def texts(browser, selector):
-    return browser.execute_script("return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)", selector)
+    return browser.execute_script(
+        "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)", selector
+    )
 
 
 def shows(browser, selector, part):
@@ -59,7 +65,9 @@ def test_captions_steering_listening_and_saving(browser, server, folder):
         source.send(pcm(first_sentence()[RATE * 5 // 2 :]))
         shows(browser, "#captions .final", f"40° · 0:01{NUMBER}")
         eventually(lambda: len(texts(browser, "#microphones li")) == len(texts(browser, ".microphone")) == 8)
-        ActionChains(browser).move_to_element_with_offset(find(browser, "#compass"), 0, -100).click().perform()
+        ActionChains(browser).move_to_element_with_offset(
+            find(browser, "#compass"), 0, -100
+        ).click().perform()
         shows(browser, "#steering", "at 90°")
         find(browser, "[value=ignore] + span").click()
         find(browser, "#compass").send_keys(Keys.PAGE_UP, Keys.ENTER)
@@ -75,7 +83,10 @@ def test_captions_steering_listening_and_saving(browser, server, folder):
 
 
 def test_a_recording_and_the_browsers_microphone_on_a_phone(browser, server):
-    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": True})
+    browser.execute_cdp_cmd(
+        "Emulation.setDeviceMetricsOverride",
+        {"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": True},
+    )
     browser.get(f"http://{server.address}/")
     shows(browser, "#array option", "circular8")
     find(browser, "#array").send_keys("circular8")

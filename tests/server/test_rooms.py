@@ -76,7 +76,10 @@ def test_a_stalled_follower_is_dropped_and_delays_nobody(server):
 
 
 def test_a_listener_hears_a_microphone_until_the_room_is_muted(server):
-    with server.connect("/v1/rooms/loud/audio?microphone=2") as listener, server.connect(f"{STREAM}&room=loud") as source:
+    with (
+        server.connect("/v1/rooms/loud/audio?microphone=2") as listener,
+        server.connect(f"{STREAM}&room=loud") as source,
+    ):
         eventually(lambda: server.service.rooms["loud"].listeners)
         source.send(pcm(spelling()[:2048]))
         assert listener.recv(10) + listener.recv(10) == pcm(spelling()[:2048, 2])
@@ -103,19 +106,27 @@ def test_a_server_owns_several_arrays(alphadigits, tmp_path):
     soundfile.write(tmp_path / "a.wav", first_sentence(), RATE)
     own = {"file": tmp_path / "a.wav", "array": "circular8"}
     with Served(alphadigits, **own, rooms={"turned": own | {"rotation": 90}}) as server:
-        with server.connect("/v1/rooms/default/events") as first, server.connect("/v1/rooms/turned/events") as second:
+        with (
+            server.connect("/v1/rooms/default/events") as first,
+            server.connect("/v1/rooms/turned/events") as second,
+        ):
             assert [round(receive(link, "final")["azimuth"], -1) for link in (first, second)] == [40, 130]
         with server.connect(f"{STREAM}&room=default") as intruder:
             assert rest(intruder)[0]["code"] == "room_in_use"
 
 
 def test_a_recording_leaves_out_what_was_muted_and_can_be_evaluated(alphadigits, tmp_path):
-    with Served(alphadigits, record=tmp_path / "kept") as server, server.connect(f"{STREAM}&room=..%5C<b>") as link:
+    with (
+        Served(alphadigits, record=tmp_path / "kept") as server,
+        server.connect(f"{STREAM}&room=..%5C<b>") as link,
+    ):
         for muted in False, True, False:
             link.send(json.dumps({"type": "mute", "muted": muted}))
             link.send(pcm(first_sentence()))
         finish(link)
-    results = list(evaluate(alphadigits, read_manifest(tmp_path / "kept/recordings.jsonl"), alphadigits.settings))
+    results = list(
+        evaluate(alphadigits, read_manifest(tmp_path / "kept/recordings.jsonl"), alphadigits.settings)
+    )
     assert [(result.recording.text, result.errors) for result in results] == [(NUMBER, 0)] * 2
     assert all(file.parent.name == "kept" and "<" not in file.name for file in tmp_path.rglob("*.*"))
 
@@ -146,29 +157,64 @@ def test_send_and_its_followers_carry_on_through_the_other_replica(tmp_path):
     port, certificate = free_port(), tmp_path / "tls.crt"
     names = "-subj", "/CN=localhost", "-addext", "subjectAltName=IP:127.0.0.1"
     key = "-newkey", "rsa:2048", "-nodes", "-keyout", tmp_path / "tls.key"
-    subprocess.run([need("openssl"), "req", "-x509", *key, "-out", certificate, *names], check=True, capture_output=True)
+    subprocess.run(
+        [need("openssl"), "req", "-x509", *key, "-out", certificate, *names], check=True, capture_output=True
+    )
     environment = os.environ | {"BEAMSCRIBE_SERVER__TOKEN": "shared", "SSL_CERT_FILE": str(certificate)}
-    options = {"ssl": ssl.create_default_context(cafile=certificate), "additional_headers": {"Authorization": "Bearer shared"}}
-    with serving("--model=alphadigits", env=environment) as one, serving("--model=alphadigits", env=environment) as two:
+    options = {
+        "ssl": ssl.create_default_context(cafile=certificate),
+        "additional_headers": {"Authorization": "Bearer shared"},
+    }
+    with (
+        serving("--model=alphadigits", env=environment) as one,
+        serving("--model=alphadigits", env=environment) as two,
+    ):
         config = (ROOT / "docker/nginx.conf").read_text()
-        scratch = "".join(f"{kind}_temp_path {tmp_path};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+        scratch = "".join(
+            f"{kind}_temp_path {tmp_path};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        )
         for old, new in {
             **{"replica-1:8000": one.address, "replica-2:8000": two.address, "8443": f"127.0.0.1:{port}"},
-            **{"/tmp/": f"{tmp_path}/", "/etc/nginx/tls": str(tmp_path), "access_log": f"{scratch} access_log"},
+            **{
+                "/tmp/": f"{tmp_path}/",
+                "/etc/nginx/tls": str(tmp_path),
+                "access_log": f"{scratch} access_log",
+            },
         }.items():
             config = config.replace(old, new)
         (tmp_path / "nginx.conf").write_text(config)
         events = f"wss://127.0.0.1:{port}/v1/rooms/hall/events"
-        send = "send", f"wss://127.0.0.1:{port}", "--room=hall", "--file", SPELLING_SCENE, "--array=circular8", "--json"
-        with Process(need("nginx"), "-e", "stderr", "-c", tmp_path / "nginx.conf", "-g", "daemon off; master_process off;"):
+        send = (
+            "send",
+            f"wss://127.0.0.1:{port}",
+            "--room=hall",
+            "--file",
+            SPELLING_SCENE,
+            "--array=circular8",
+            "--json",
+        )
+        with Process(
+            need("nginx"),
+            "-e",
+            "stderr",
+            "-c",
+            tmp_path / "nginx.conf",
+            "-g",
+            "daemon off; master_process off;",
+        ):
             eventually((tmp_path / "nginx.pid").exists)
-            with connect(events, max_queue=None, **options) as follower, Process(*BEAMSCRIBE, *send, env=environment) as sender:
+            with (
+                connect(events, max_queue=None, **options) as follower,
+                Process(*BEAMSCRIBE, *send, env=environment) as sender,
+            ):
                 first = receive(follower, "final")
                 receive(follower, "partial")
                 in_use = [_has_room(process.address) for process in (one, two)].index(True)
                 (one, two)[in_use].popen.kill()
                 rest(follower)
-                with connect(f"{events}?since={first['stream']}:{first['seq']}", max_queue=None, **options) as again:
+                with connect(
+                    f"{events}?since={first['stream']}:{first['seq']}", max_queue=None, **options
+                ) as again:
                     messages = [first, *until(again, "done")]
                 sender.until('"done"')
     assert said(messages) == said(map(json.loads, sender.seen)) == SPELLING
@@ -178,5 +224,7 @@ def test_send_and_its_followers_carry_on_through_the_other_replica(tmp_path):
 def _has_room(address):
     from urllib.request import Request, urlopen
 
-    with urlopen(Request(f"http://{address}/v1/rooms", headers={"Authorization": "Bearer shared"})) as response:
+    with urlopen(
+        Request(f"http://{address}/v1/rooms", headers={"Authorization": "Bearer shared"})
+    ) as response:
         return bool(json.load(response))

@@ -13,7 +13,19 @@ from websockets import ConnectionClosed
 from beamscribe.devices.demo import SPELLING_SCENE
 from beamscribe.server import metrics
 from beamscribe.streaming import Stream
-from support.audio import CIRCLE, DATE, NUMBER, RATE, SPELLING, STOP, finals, first_sentence, pcm, run, spelling
+from support.audio import (
+    CIRCLE,
+    DATE,
+    NUMBER,
+    RATE,
+    SPELLING,
+    STOP,
+    finals,
+    first_sentence,
+    pcm,
+    run,
+    spelling,
+)
 from support.programs import ROOT, eventually
 from support.served import Served, finish, receive, rest, said
 
@@ -28,7 +40,9 @@ def test_the_socket_gives_the_same_finals_as_the_api_in_the_published_schema(ser
         messages = finish(link)
     assert (messages[0]["type"], messages[-1]["type"], link.close_code) == ("ready", "done", 1000)
     assert [message["seq"] for message in messages] == list(range(len(messages)))
-    assert [m["words"] for m in messages if m["type"] == "final"] == [f.model_dump()["words"] for f in finals(run(alphadigits, spelling()))]
+    assert [m["words"] for m in messages if m["type"] == "final"] == [
+        f.model_dump()["words"] for f in finals(run(alphadigits, spelling()))
+    ]
     for message in {message["type"]: message for message in messages}.values():
         jsonschema.validate(message, schema)
     with pytest.raises(jsonschema.ValidationError):
@@ -36,7 +50,9 @@ def test_the_socket_gives_the_same_finals_as_the_api_in_the_published_schema(ser
 
 
 def test_positions_and_controls(server):
-    with server.connect(f"/v1/stream?positions={json.dumps(CIRCLE.positions, separators=(',', ':'))}") as link:
+    with server.connect(
+        f"/v1/stream?positions={json.dumps(CIRCLE.positions, separators=(',', ':'))}"
+    ) as link:
         link.send('{"type": "steer", "look": 160}')
         link.send(pcm(spelling()))
         link.send('{"type": "steer", "look": null}')
@@ -72,7 +88,9 @@ def test_a_refusal_is_typed(server, query, first, code, part):
 
 
 def test_limits_on_streams_idleness_and_size(alphadigits):
-    with Served(alphadigits, server__max_streams=1, server__idle_seconds=1.5, server__max_upload_mb=0.01) as small:
+    with Served(
+        alphadigits, server__max_streams=1, server__idle_seconds=1.5, server__max_upload_mb=0.01
+    ) as small:
         with small.connect(STREAM) as first:
             receive(first, "ready")
             with small.connect(STREAM) as second:
@@ -128,9 +146,38 @@ def test_fuzzing_gives_no_fault_and_disturbs_no_neighbour(server, caplog):
     rng = np.random.default_rng(0)
     keys = "array positions rate channels encoding look ignore room key offset talkers endpoint endpoint.pause search.beam"
     keys += " since heartbeat microphone sample_rate endpointing keyterm seconds grammar phrases muted config alternatives"
-    values = ["", "0", "-1", "8", "1e400", "nan", "9" * 400, "circular8", "[[0,0,0]]", "[" * 900, "{", "{}", "../x", "\0", "é<b>", "1:2"]
+    values = [
+        "",
+        "0",
+        "-1",
+        "8",
+        "1e400",
+        "nan",
+        "9" * 400,
+        "circular8",
+        "[[0,0,0]]",
+        "[" * 900,
+        "{",
+        "{}",
+        "../x",
+        "\0",
+        "é<b>",
+        "1:2",
+    ]
     types = ["auth", "flush", "steer", "mute", "expect", "gap", "KeepAlive", "Finalize", 7, None]
-    objects = [*values, None, True, 1e308, -5, 0.1, [], [[1, 2]], ["\ud800"], {"sample_rate": 1e5}, {"phrase_list": ["<"]}]
+    objects = [
+        *values,
+        None,
+        True,
+        1e308,
+        -5,
+        0.1,
+        [],
+        [[1, 2]],
+        ["\ud800"],
+        {"sample_rate": 1e5},
+        {"phrase_list": ["<"]},
+    ]
 
     def pick(options):
         return options[rng.integers(len(options))]
@@ -139,25 +186,48 @@ def test_fuzzing_gives_no_fault_and_disturbs_no_neighbour(server, caplog):
         for piece in np.array_split(spelling(), 150):
             neighbour.send(pcm(piece))
             query = urlencode({pick(keys.split()): pick(values) for _ in range(rng.integers(3))})
-            path = pick(["/v1/stream", "/v1/stream", "/", "/v1/listen", "/v1/rooms/x/events", "/v1/rooms/%00/audio"])
+            path = pick(
+                ["/v1/stream", "/v1/stream", "/", "/v1/listen", "/v1/rooms/x/events", "/v1/rooms/%00/audio"]
+            )
             with server.connect(f"{path}?{query}") as link:
                 try:
                     for _ in range(4):
                         control = json.dumps({"type": pick(types), pick(keys.split()): pick(objects)})
-                        link.send(pick([control, control, pick(values), rng.bytes(rng.integers(5000)), b"RIFF" + rng.bytes(60)]))
+                        link.send(
+                            pick(
+                                [
+                                    control,
+                                    control,
+                                    pick(values),
+                                    rng.bytes(rng.integers(5000)),
+                                    b"RIFF" + rng.bytes(60),
+                                ]
+                            )
+                        )
                     link.recv(0.02)
                 except (ConnectionClosed, TimeoutError):
                     pass
             assert link.close_code not in (1006, 1011)
             kind = pick(["multipart/form-data; boundary=a", "multipart/form-data", "text/plain"])
-            body = b'--a\r\nContent-Disposition: form-data; name="file"; filename="f"\r\n\r\n' + pick([b"", b"RIFF", b"fLaC", b"0000ftyp"])
+            body = b'--a\r\nContent-Disposition: form-data; name="file"; filename="f"\r\n\r\n' + pick(
+                [b"", b"RIFF", b"fLaC", b"0000ftyp"]
+            )
             body = (body + rng.bytes(50) + b"\r\n--a--\r\n")[: rng.integers(300)]
-            assert server.request(f"/v1/audio/transcriptions?{query}", body, **{"Content-Type": kind})[0] in (400, 503)
+            assert server.request(f"/v1/audio/transcriptions?{query}", body, **{"Content-Type": kind})[0] in (
+                400,
+                503,
+            )
         assert said(finish(neighbour)) == SPELLING
     assert not [record for record in caplog.records if record.exc_info]
 
 
 def test_the_python_example(server):
-    command = [sys.executable, ROOT / "examples/client.py", f"ws://{server.address}", SPELLING_SCENE, "circular8"]
+    command = [
+        sys.executable,
+        ROOT / "examples/client.py",
+        f"ws://{server.address}",
+        SPELLING_SCENE,
+        "circular8",
+    ]
     lines = subprocess.check_output(command, text=True).splitlines()
     assert " ".join(line.split(" ", 1)[1] for line in lines) == SPELLING

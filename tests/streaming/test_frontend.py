@@ -24,12 +24,17 @@ GEOMETRY = Geometry(CIRCLE)
 def delayed(delays, seed, blocks=12):
     spectrum = np.fft.rfft(np.random.default_rng(seed).standard_normal(blocks * BLOCK))
     hertz = np.fft.rfftfreq(blocks * BLOCK, 1 / RATE)
-    return np.fft.irfft(spectrum[:, None] * np.exp(-2j * np.pi * hertz[:, None] * delays), axis=0).astype(np.float32)
+    return np.fft.irfft(spectrum[:, None] * np.exp(-2j * np.pi * hertz[:, None] * delays), axis=0).astype(
+        np.float32
+    )
 
 
 def spectra_of(samples):
     analysis = Analysis(samples.shape[1])
-    return [analysis(block) for block in samples[: len(samples) // BLOCK * BLOCK].reshape(-1, BLOCK, samples.shape[1])]
+    return [
+        analysis(block)
+        for block in samples[: len(samples) // BLOCK * BLOCK].reshape(-1, BLOCK, samples.shape[1])
+    ]
 
 
 def enhance(samples, array=CIRCLE, **settings):
@@ -42,25 +47,38 @@ def decibels(sound, reference):
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize(("method", "geometry"), [("pscm", GEOMETRY), ("tdcm", GEOMETRY), ("gcc-phat", GEOMETRY), ("gcc-phat", None)])
+@pytest.mark.parametrize(
+    ("method", "geometry"),
+    [("pscm", GEOMETRY), ("tdcm", GEOMETRY), ("gcc-phat", GEOMETRY), ("gcc-phat", None)],
+)
 def test_each_estimator_recovers_fractional_delays(method, geometry, seed):
     truth = GEOMETRY.location(np.random.default_rng(seed).uniform(0, 360), ring=0)
     locator, background = Locator(method, 8, geometry), Background(GEOMETRY.diffuse_coherence())
-    found = [locator.locate(spectra, background) for spectra in spectra_of(delayed(truth.delays, seed))][-1][0]
+    found = [locator.locate(spectra, background) for spectra in spectra_of(delayed(truth.delays, seed))][-1][
+        0
+    ]
     assert np.abs(found.delays - truth.delays).max() * RATE < 0.1
 
 
 @pytest.mark.parametrize("name", BEAMFORMERS.keys() - {"none"})
 def test_a_beam_keeps_the_talker_and_lowers_another_source(name):
     talker, other = (GEOMETRY.location(azimuth) for azimuth in (20, 140))
-    rng, background, beamformer = np.random.default_rng(0), Background(GEOMETRY.diffuse_coherence()), BEAMFORMERS[name]()
+    rng, background, beamformer = (
+        np.random.default_rng(0),
+        Background(GEOMETRY.diffuse_coherence()),
+        BEAMFORMERS[name](),
+    )
     gains = 10 ** (rng.uniform(-1, 1, 8) / 20).astype(np.float32)
-    noise = spectra_of(gains * delayed(other.delays, 1, 60) + 0.03 * rng.standard_normal((60 * BLOCK, 8), np.float32))
+    noise = spectra_of(
+        gains * delayed(other.delays, 1, 60) + 0.03 * rng.standard_normal((60 * BLOCK, 8), np.float32)
+    )
     for spectra in noise[:30]:
         background.learn(spectra)
     for wanted, unwanted in zip(spectra_of(gains * delayed(talker.delays, 2, 30)), noise[30:], strict=True):
         weights = beamformer.weights(wanted + unwanted, talker.steering, background)
-    kept, left = (10 * np.log10(power(project(weights, x)).sum() / power(x).mean(1).sum()) for x in (wanted, unwanted))
+    kept, left = (
+        10 * np.log10(power(project(weights, x)).sum() / power(x).mean(1).sum()) for x in (wanted, unwanted)
+    )
     assert abs(kept) < 1.5
     assert left < (-15 if name in ("mpdr", "mvdr", "griffiths-jim") else -4)
 
@@ -70,7 +88,9 @@ def test_a_beam_that_jumps_makes_no_click():
 
     tone, synthesis = np.sin(2 * np.pi * 500 * np.arange(8 * BLOCK) / RATE, dtype=np.float32), Synthesis()
     blocks = enumerate(spectra_of(np.tile(tone[:, None], 8)))
-    output = np.concatenate([synthesis(project(GEOMETRY.location(90 * n).steering / 8, x)) for n, x in blocks])
+    output = np.concatenate(
+        [synthesis(project(GEOMETRY.location(90 * n).steering / 8, x)) for n, x in blocks]
+    )
     assert np.abs(np.diff(output[BLOCK:], 2)).max() < np.abs(np.diff(tone, 2)).max()
 
 
@@ -80,13 +100,21 @@ def test_wpe_removes_late_echoes():
     responses = 0.02 * rng.standard_normal((4000, 4)) * np.exp(-np.arange(4000) / 1200)[:, None]
     responses[0] = 1
     heard, wpe = spectra_of(signal.fftconvolve(bursts[:, None], responses, axes=0).astype(np.float32)), Wpe(4)
-    before, after = (sum(power(x).sum() for x in blocks[123:183:6]) for blocks in (heard, [wpe(x) for x in heard]))
+    before, after = (
+        sum(power(x).sum() for x in blocks[123:183:6]) for blocks in (heard, [wpe(x) for x in heard])
+    )
     assert after < 0.1 * before
 
 
 def subtracted(subtraction, talker, samples):
-    pieces = [Onset(talker), *(Audio(0, block, voiced=True) for block in samples.reshape(-1, BLOCK)), Offset()]
-    return np.concatenate([out.samples for piece in pieces for out in subtraction.push(piece) if isinstance(out, Audio)])
+    pieces = [
+        Onset(talker),
+        *(Audio(0, block, voiced=True) for block in samples.reshape(-1, BLOCK)),
+        Offset(),
+    ]
+    return np.concatenate(
+        [out.samples for piece in pieces for out in subtraction.push(piece) if isinstance(out, Audio)]
+    )
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -141,11 +169,16 @@ def test_look_ignore_and_steering_choose_the_talker(alphadigits):
     stream = alphadigits.stream(CIRCLE, settings=StreamSettings(ignore="140:180"))
     first = stream.feed(spelling())
     stream.steer(ignore=[(350, 70)])
-    assert (text(first), text(stream.feed(spelling()) + stream.finish())) == (f"{NUMBER} {ENTER}", f"{DATE} {STOP}")
+    assert (text(first), text(stream.feed(spelling()) + stream.finish())) == (
+        f"{NUMBER} {ENTER}",
+        f"{DATE} {STOP}",
+    )
 
 
 def test_mounting_turns_and_mirrors_the_directions(alphadigits):
-    assert finals(run(alphadigits, first_sentence(), rotation=100, upside_down=True))[0].azimuth == pytest.approx(60, abs=3)
+    assert finals(run(alphadigits, first_sentence(), rotation=100, upside_down=True))[
+        0
+    ].azimuth == pytest.approx(60, abs=3)
 
 
 def test_without_geometry_there_are_words_and_no_direction(alphadigits):
@@ -154,7 +187,9 @@ def test_without_geometry_there_are_words_and_no_direction(alphadigits):
     assert {(final.talker, final.azimuth) for final in finals(events)} == {(1, None), (2, None)}
 
 
-@pytest.mark.parametrize(("preset", "azimuth", "reported"), [("lems8", 300, 60), ("respeaker-4", 200, 200), ("uma16", 10, 10)])
+@pytest.mark.parametrize(
+    ("preset", "azimuth", "reported"), [("lems8", 300, 60), ("respeaker-4", 200, 200), ("uma16", 10, 10)]
+)
 def test_other_arrays_find_a_talker_who_speaks_from_the_first_sample(parakeet, preset, azimuth, reported):
     array = Array.preset(preset)
     events = run(parakeet, scene(4, (0, sentences()[0], azimuth), array=array), array)
@@ -195,13 +230,18 @@ def test_microphones_in_a_crowd_are_not_taken_for_failed():
 @pytest.mark.parametrize("channels", [[0, 0], [0, None]])
 def test_stereo_that_is_really_mono_is_recognised(parakeet, channels):
     mono = 0.05 * np.pad(sentences()[0], RATE)
-    assert text(run(parakeet, np.stack([mono * (each is not None) for each in channels], axis=1), None)) == NUMBER
+    assert (
+        text(run(parakeet, np.stack([mono * (each is not None) for each in channels], axis=1), None))
+        == NUMBER
+    )
 
 
 def test_a_person_talks_over_the_devices_own_voice(parakeet):
     playback = 3 * np.resize(np.concatenate(sentences(DEMO_SCENE)), 14 * RATE)
     microphones = scene(14, (0, playback, 250), (8, sentences()[0], 70))
-    events = run(parakeet, np.c_[microphones, 0.05 * playback], Array(positions=CIRCLE.positions, loopback=[8]))
+    events = run(
+        parakeet, np.c_[microphones, 0.05 * playback], Array(positions=CIRCLE.positions, loopback=[8])
+    )
     assert " ".join(word.word for final in finals(events) for word in final.words if word.start > 3) == NUMBER
 
 

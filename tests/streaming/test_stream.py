@@ -23,7 +23,10 @@ def test_the_demo_scene_gives_its_words_talkers_and_directions(heard):
         assert final.azimuth == pytest.approx({1: 40, 2: 160}[final.talker], abs=3)
         assert final.words[0].start == final.start < final.end == final.words[-1].end
     assert finals(heard)[0].start == pytest.approx(1.0, abs=0.3)
-    assert any(e.type == "direction" and e.time < 1.45 and any(abs(s.azimuth - 40) < 10 for s in e.sources) for e in heard)
+    assert any(
+        e.type == "direction" and e.time < 1.45 and any(abs(s.azimuth - 40) < 10 for s in e.sources)
+        for e in heard
+    )
 
 
 def check_promises(events):
@@ -61,7 +64,11 @@ def test_any_split_of_the_bytes_gives_the_same_finals(alphadigits, seed, rate):
     cuts = np.sort(np.random.default_rng(seed).integers(len(data), size=200))
     stream = alphadigits.stream(CIRCLE, rate)
     stream.monitor = (lambda _: None) if seed % 2 else None
-    events = [e for a, b in zip([0, *cuts], [*cuts, None], strict=True) for e in stream.feed(decoder.decode(data[a:b]))]
+    events = [
+        e
+        for a, b in zip([0, *cuts], [*cuts, None], strict=True)
+        for e in stream.feed(decoder.decode(data[a:b]))
+    ]
     events += stream.finish()
     assert finals(events) == finals(whole)
     assert text(events) == SPELLING
@@ -81,14 +88,21 @@ def test_the_cap_cuts_between_words(model, request):
 @pytest.mark.parametrize("model", ["parakeet", "alphadigits"])
 @pytest.mark.parametrize("make", [lambda _, n: np.zeros(n), sounds.hiss, sounds.motor, sounds.clatter])
 def test_silence_and_noise_give_no_words(model, make, request):
-    recognizer, noise = request.getfixturevalue(model), sounds.at_level(make(np.random.default_rng(1), 10 * RATE), 0)
+    recognizer, noise = (
+        request.getfixturevalue(model),
+        sounds.at_level(make(np.random.default_rng(1), 10 * RATE), 0),
+    )
     assert text(run(recognizer, scene(10, (0, noise, 200)))) == ""
     assert text(run(recognizer, 0.05 * noise, None)) == ""
 
 
 @pytest.mark.parametrize("poison", [np.nan, np.inf, 1e30, 0, "clipping"])
 def test_nothing_poisons_the_next_sentence(alphadigits, poison):
-    bad = np.clip(1000 * spelling()[: 3 * RATE], -1, 1) if poison == "clipping" else np.full((20 * RATE, 8), poison)
+    bad = (
+        np.clip(1000 * spelling()[: 3 * RATE], -1, 1)
+        if poison == "clipping"
+        else np.full((20 * RATE, 8), poison)
+    )
     samples = np.concatenate([first_sentence(), bad, spelling()])
     assert text(run(alphadigits, samples)).endswith(SPELLING)
 
@@ -96,13 +110,18 @@ def test_nothing_poisons_the_next_sentence(alphadigits, poison):
 def test_times_are_exact_on_day_thirty(alphadigits):
     stream, month = alphadigits.stream(CIRCLE), 30 * 86_400
     assert codes(stream.gap(month)) == ["audio_lost"]
-    (late,), (early,) = finals(stream.feed(first_sentence()) + stream.finish()), finals(run(alphadigits, first_sentence()))
+    (late,), (early,) = (
+        finals(stream.feed(first_sentence()) + stream.finish()),
+        finals(run(alphadigits, first_sentence())),
+    )
     assert [round(word.start - month, 3) for word in late.words] == [word.start for word in early.words]
 
 
 def test_muted_audio_moves_the_clock_and_nothing_else(alphadigits):
     stream = alphadigits.stream(CIRCLE)
-    events = stream.mute() + stream.feed(first_sentence()) + stream.mute(False) + stream.feed(first_sentence())
+    events = (
+        stream.mute() + stream.feed(first_sentence()) + stream.mute(False) + stream.feed(first_sentence())
+    )
     (final,) = finals(events + stream.finish())
     assert final.start > len(first_sentence()) / RATE
 

@@ -21,7 +21,12 @@ MEETING = (
     "good morning can you hear me over the noise of the fan yes and i am sitting on the other side of the "
     "table please turn on the kitchen light eight microphones are better than one"
 )
-NUMBER, DATE, ENTER, STOP = "four one two six eight nine", "march third nineteen sixty seven", "enter seventy five", "stop"
+NUMBER, DATE, ENTER, STOP = (
+    "four one two six eight nine",
+    "march third nineteen sixty seven",
+    "enter seventy five",
+    "stop",
+)
 SPELLING = f"{NUMBER} {DATE} {ENTER} {STOP}"
 
 
@@ -68,7 +73,9 @@ def run(recognizer, samples, array=CIRCLE, rate=RATE, **settings):
     chosen = StreamSettings(partials=False).updated(settings)
     stream = recognizer.stream(array, rate, samples.shape[1] if samples.ndim > 1 else 1, settings=chosen)
     step = rate // 2
-    return [e for at in range(0, len(samples), step) for e in stream.feed(samples[at : at + step])] + stream.finish()
+    return [
+        e for at in range(0, len(samples), step) for e in stream.feed(samples[at : at + step])
+    ] + stream.finish()
 
 
 def finals(events):

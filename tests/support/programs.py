@@ -42,9 +42,13 @@ class Process(contextlib.AbstractContextManager):
     """A program whose output, and errors, can be waited for."""
 
     def __init__(self, *command, **options):
-        self.popen = subprocess.Popen([*map(str, command)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
+        self.popen = subprocess.Popen(
+            [*map(str, command)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
+        )
         self.seen, self._lines = [], queue.Queue()
-        threading.Thread(target=lambda: [*map(self._lines.put, self.popen.stdout), self._lines.put(None)], daemon=True).start()
+        threading.Thread(
+            target=lambda: [*map(self._lines.put, self.popen.stdout), self._lines.put(None)], daemon=True
+        ).start()
 
     def until(self, part):
         while (line := self._lines.get(timeout=120)) is not None:

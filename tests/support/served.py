@@ -16,7 +16,9 @@ from beamscribe.server.run import running
 
 class Served(contextlib.AbstractContextManager):
     def __init__(self, recognizer, **changes):
-        settings = recognizer.settings.updated({"server.port": 0} | {k.replace("__", "."): v for k, v in changes.items()})
+        settings = recognizer.settings.updated(
+            {"server.port": 0} | {k.replace("__", "."): v for k, v in changes.items()}
+        )
         started = Future()
 
         async def serve():

@@ -27,15 +27,30 @@ class SoundServer(contextlib.AbstractContextManager):
         self._home = Path(self._folder.name)
         config = self._home / "asound.conf"
         config.write_text("pcm.array8 { type pulse  device room.monitor  hint { show on } }\n")
-        self.environment = {"ALSA_CONFIG_PATH": f"/usr/share/alsa/alsa.conf:{config}", "PULSE_SERVER": f"unix:{self._home}/socket"}
-        self._own = os.environ | self.environment | {"HOME": str(self._home), "XDG_RUNTIME_DIR": str(self._home)}
+        self.environment = {
+            "ALSA_CONFIG_PATH": f"/usr/share/alsa/alsa.conf:{config}",
+            "PULSE_SERVER": f"unix:{self._home}/socket",
+        }
+        self._own = (
+            os.environ | self.environment | {"HOME": str(self._home), "XDG_RUNTIME_DIR": str(self._home)}
+        )
         self.start()
 
     def start(self):
         (socket := self._home / "socket").unlink(missing_ok=True)
         sink = f"module-null-sink sink_name=room channels=8 rate=16000 channel_map={_MAP} norewinds=1"
         protocol = f"module-native-protocol-unix socket={socket} auth-anonymous=1"
-        command = ["pulseaudio", "-n", "--exit-idle-time=-1", "--use-pid-file=no", "--disable-shm", "-L", sink, "-L", protocol]
+        command = [
+            "pulseaudio",
+            "-n",
+            "--exit-idle-time=-1",
+            "--use-pid-file=no",
+            "--disable-shm",
+            "-L",
+            sink,
+            "-L",
+            protocol,
+        ]
         self.process = subprocess.Popen(command, env=self._own, stderr=subprocess.DEVNULL)
         eventually(socket.exists)
 

@@ -19,7 +19,9 @@ def at_level(sound: Sound, decibels: float) -> Sound:
 def coloured(rng: Generator, sound: Sound, spread: float = 4) -> Sound:
     """Through a smooth random response, with a standard deviation of `spread` decibels."""
     size = fft.next_fast_len(len(sound), real=True)
-    curve = np.interp(np.log(fft.rfftfreq(size, 1 / RATE) + 1), np.linspace(4.4, 9, 8), rng.normal(0, spread, 8))
+    curve = np.interp(
+        np.log(fft.rfftfreq(size, 1 / RATE) + 1), np.linspace(4.4, 9, 8), rng.normal(0, spread, 8)
+    )
     return np.asarray(fft.irfft(fft.rfft(sound, size) * 10 ** (curve / 20), size)[: len(sound)])
 
 

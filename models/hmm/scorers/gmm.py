@@ -22,7 +22,9 @@ def _expanded(frames: Frames) -> Frames:
 def _coefficients(log_weights: Frames, means: Frames, variances: Frames) -> Frames:
     """The vectors whose product with [x², x, 1] is ln w·N(x; μ, σ²), on the last axis."""
     constant = log_weights - (means**2 / variances + np.log(2 * np.pi * variances)).sum(-1) / 2
-    return np.concatenate([-0.5 / variances, means / variances, constant[..., None]], axis=-1, dtype=np.float32)
+    return np.concatenate(
+        [-0.5 / variances, means / variances, constant[..., None]], axis=-1, dtype=np.float32
+    )
 
 
 def shares(log_values: Frames, axis: int) -> Frames:
@@ -40,7 +42,10 @@ def _mixture(frames: Frames, size: int, floor: Frames) -> tuple[Frames, Frames, 
         split = np.argsort(-counts)[: size - len(counts)]
         step = 0.2 * np.sqrt(variances[split]) * rng.choice([-1, 1], (len(split), width))
         means[split], counts[split] = means[split] - step, counts[split] / 2
-        means, variances = np.vstack([means, means[split] + 2 * step]), np.vstack([variances, variances[split]])
+        means, variances = (
+            np.vstack([means, means[split] + 2 * step]),
+            np.vstack([variances, variances[split]]),
+        )
         counts = np.append(counts, counts[split])
         for _ in range(5):
             sums = shares(_coefficients(np.log(counts), means, variances) @ expanded.T, axis=0) @ expanded
@@ -58,7 +63,10 @@ class Gmm:
     def fit(cls, data: Labelled, parents: Symbols, recipe: Recipe) -> Parameters:
         frames, symbols = data
         shape, floor = (recipe.mixtures, len(parents)), 0.02 * frames.var(0) + np.float32(1e-6)
-        log_weights, means = np.full(shape, _UNUSED, np.float32), np.zeros((*shape, frames.shape[1]), np.float32)
+        log_weights, means = (
+            np.full(shape, _UNUSED, np.float32),
+            np.zeros((*shape, frames.shape[1]), np.float32),
+        )
         variances, families = np.ones_like(means), parents[symbols]
         for state, parent in enumerate(parents):
             members = np.flatnonzero((families if parent == state else symbols) == state)
@@ -70,7 +78,9 @@ class Gmm:
 
     def __init__(self, parameters: Parameters) -> None:
         self.parameters = parameters
-        self._coefficients = _coefficients(parameters["log_weights"], parameters["means"], parameters["variances"])
+        self._coefficients = _coefficients(
+            parameters["log_weights"], parameters["means"], parameters["variances"]
+        )
 
     def for_talker(self) -> Self:
         return self
@@ -85,11 +95,15 @@ class Gmm:
 
     def occupancy(self, data: Labelled) -> Frames:
         """Each frame's share among its own state's Gaussians: (frames, mixtures)."""
-        return shares(np.einsum("mnd,nd->nm", self._coefficients[:, data.symbols], _expanded(data.frames)), axis=1)
+        return shares(
+            np.einsum("mnd,nd->nm", self._coefficients[:, data.symbols], _expanded(data.frames)), axis=1
+        )
 
     def __call__(self, frames: Frames) -> Frames:
         components = self.components(frames)
         best = components.max(1)
         components -= best[:, None]
-        total: Frames = best + np.log(np.exp(np.maximum(components, -30, out=components), out=components).sum(1))
+        total: Frames = best + np.log(
+            np.exp(np.maximum(components, -30, out=components), out=components).sum(1)
+        )
         return SCALE * total

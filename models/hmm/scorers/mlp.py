@@ -67,16 +67,29 @@ def descend(parameters: Parameters, data: Labelled, epochs: float, rate: float, 
     """AdamW in place, with a rate that rises briefly and then falls to 0, and noise on the inputs."""
     names = [f"{kind}{layer}" for layer in range(_LAYERS) for kind in ("weight", "bias")]
     moments = {name: np.zeros((2, parameters[name].size), np.float32) for name in names}
-    rng, updates, loss = np.random.default_rng(0), max(_MIN_UPDATES, round(epochs * len(data.frames) / _BATCH)), 0.0
-    noise = rng.standard_normal((16 * _BATCH, data.frames.shape[1]), np.float32) * (_INPUT_NOISE / parameters["scale"])
+    rng, updates, loss = (
+        np.random.default_rng(0),
+        max(_MIN_UPDATES, round(epochs * len(data.frames) / _BATCH)),
+        0.0,
+    )
+    noise = rng.standard_normal((16 * _BATCH, data.frames.shape[1]), np.float32) * (
+        _INPUT_NOISE / parameters["scale"]
+    )
     for update in range(1, updates + 1):
         rows, at = rng.integers(len(data.frames), size=_BATCH), rng.integers(len(noise) - _BATCH)
-        found, latest = gradients(parameters, Labelled(data.frames[rows] + noise[at : at + _BATCH], data.symbols[rows]), names)
-        step, loss = rate * min(update / 100, 1) * (1 - update / updates), loss + (latest - loss) / min(update, 100)
+        found, latest = gradients(
+            parameters, Labelled(data.frames[rows] + noise[at : at + _BATCH], data.symbols[rows]), names
+        )
+        step, loss = (
+            rate * min(update / 100, 1) * (1 - update / updates),
+            loss + (latest - loss) / min(update, 100),
+        )
         for name, gradient in found.items():
             _adam_step(parameters[name].ravel(), gradient.ravel(), moments[name], step, 1 - step * decay)
         if update % (updates // 10) == 0:
-            logger.info("Training the network: %d %%, cross-entropy %.3f", round(100 * update / updates), loss)
+            logger.info(
+                "Training the network: %d %%, cross-entropy %.3f", round(100 * update / updates), loss
+            )
 
 
 class Mlp:
@@ -88,8 +101,12 @@ class Mlp:
         counts = np.bincount(data.symbols, minlength=len(parents)).astype(np.float32) + 1
         parameters: Parameters = {"parents": parents, "priors": counts / counts.sum()}
         parameters |= {"mean": sample.mean(0), "scale": 1 / (sample.std(0) + np.float32(1e-3))}
-        for layer, shape in enumerate(pairwise([sample.shape[1], *[recipe.width] * (_LAYERS - 1), len(parents)])):
-            parameters[f"weight{layer}"] = rng.standard_normal(shape, np.float32) / np.float32(np.sqrt(shape[0]))
+        for layer, shape in enumerate(
+            pairwise([sample.shape[1], *[recipe.width] * (_LAYERS - 1), len(parents)])
+        ):
+            parameters[f"weight{layer}"] = rng.standard_normal(shape, np.float32) / np.float32(
+                np.sqrt(shape[0])
+            )
             parameters[f"bias{layer}"] = np.zeros(shape[1], np.float32)
         descend(parameters, data, recipe.epochs, _RATE, _DECAY)
         return parameters

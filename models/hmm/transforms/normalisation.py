@@ -49,7 +49,9 @@ class Level(Base):
 
 
 @kernel
-def _normalise(frames: Frames, moments: Frames, evidence: float, quiet: float, scale: bool) -> tuple[Frames, float]:
+def _normalise(
+    frames: Frames, moments: Frames, evidence: float, quiet: float, scale: bool
+) -> tuple[Frames, float]:
     result = np.empty_like(frames)
     for t, frame in enumerate(frames):
         if frame[0] > quiet:
@@ -74,7 +76,10 @@ class Cms(Base):
         by_energy = "cepstra" in recipe.chain and "rasta" not in recipe.chain and not cls._SCALES
         quiet = np.percentile(frames[symbols != SILENCE, 0], 25) if by_energy else -1e9
         counted = frames[frames[:, 0] >= quiet]
-        return {"moments": np.stack([counted.mean(0), counted.var(0)]), "quiet": np.array([quiet], np.float32)}
+        return {
+            "moments": np.stack([counted.mean(0), counted.var(0)]),
+            "quiet": np.array([quiet], np.float32),
+        }
 
     def __init__(self, parameters: Parameters) -> None:
         self._moments, self._quiet = parameters["moments"].copy(), float(parameters["quiet"][0])
@@ -115,7 +120,10 @@ class Equalisation(Base):
 
     def __init__(self, parameters: Parameters) -> None:
         self._quantiles, prior = parameters["quantiles"], parameters["quantiles"][4::8]
-        self._history, self._count = np.pad(prior.T, ((0, 0), (0, _RANKED_FRAMES - len(prior)))).copy(), len(prior)
+        self._history, self._count = (
+            np.pad(prior.T, ((0, 0), (0, _RANKED_FRAMES - len(prior)))).copy(),
+            len(prior),
+        )
 
     def __call__(self, frames: Frames, last: bool) -> Frames:
         result = _equalise(frames, self._history, self._count, self._quantiles)
