@@ -97,7 +97,9 @@ class Stage:
         soundfile.write(out / f"{stem}-one.wav", mix[:, 0], RATE, "PCM_16")
         array.save(out / f"{stem}.toml")
         entry = {"condition": name, "utterances": sorted(self.said, key=lambda said: said["start"])}
-        return entry | {"audio": f"{stem}.wav", "array": f"{stem}.toml", "look": self.look}, entry | {"audio": f"{stem}-one.wav"}
+        return entry | {"audio": f"{stem}.wav", "array": f"{stem}.toml", "look": self.look}, entry | {
+            "audio": f"{stem}-one.wav"
+        }
 
 
 @cache
@@ -201,7 +203,9 @@ def main() -> None:
         fill, size = SCENES[name]
         for take in range(1 if "seconds" in size else options.takes):
             capped = size | {"seconds": min(size.get("seconds", 40), options.longest)}
-            stage = Stage(options.corpus, options.table or options.corpus / "read/test.tsv", options.seed, take, **capped)
+            stage = Stage(
+                options.corpus, options.table or options.corpus / "read/test.tsv", options.seed, take, **capped
+            )
             fill(stage)
             entries.append(stage.save(options.out, name, 0.5 * (10**-1.5 if "quieter" in name else 1)))
     for name, lines in zip(("scenes", "one-microphone"), zip(*entries, strict=True), strict=True):

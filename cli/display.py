@@ -66,9 +66,7 @@ def _bearing(azimuth: float | None) -> str:
 
 
 def _speaker(event: Partial | Final) -> Text:
-    return Text(
-        f"talker {event.talker}  {_bearing(event.azimuth)}", _COLOURS[(event.talker - 1) % len(_COLOURS)]
-    )
+    return Text(f"talker {event.talker}  {_bearing(event.azimuth)}", _COLOURS[(event.talker - 1) % len(_COLOURS)])
 
 
 @contextlib.contextmanager

@@ -17,9 +17,7 @@ if TYPE_CHECKING:
     from beamscribe.streaming import Settings
 
 Merge = Annotated[bool, typer.Option("--merge", help="The files are one recording, a microphone in each.")]
-Raw = Annotated[
-    str | None, typer.Option(metavar="RATE:CHANNELS:ENCODING", help="Bare PCM, such as 16000:8:s16le.")
-]
+Raw = Annotated[str | None, typer.Option(metavar="RATE:CHANNELS:ENCODING", help="Bare PCM, such as 16000:8:s16le.")]
 
 
 class Format(StrEnum):
@@ -36,9 +34,7 @@ def _open(files: list[Path], raw: str | None) -> "Recorded":
         return Merged(files)
     pcm = PcmFormat.parse(raw) if raw else None
     return (
-        open_audio(sys.stdin.buffer, "Standard input", pcm)
-        if str(files[0]) == "-"
-        else open_audio(files[0], raw=pcm)
+        open_audio(sys.stdin.buffer, "Standard input", pcm) if str(files[0]) == "-" else open_audio(files[0], raw=pcm)
     )
 
 
@@ -70,9 +66,7 @@ def _deliver(texts: Iterable[str], target: Path | None) -> None:
 @with_settings
 def transcribe(
     settings: "Settings",
-    files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="Audio files, or - for standard input.")
-    ],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Audio files, or - for standard input.")],
     format: Annotated[Format, typer.Option(case_sensitive=False)] = Format.text,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write a file here for each input.")] = None,
     merge: Merge = False,
@@ -95,12 +89,8 @@ def transcribe(
             with _open(group, raw) as recording:
                 recognizer, stopped = load()
                 blocks = blocks_with_progress(recording, stopped.is_set)
-                texts = FORMATS[format](
-                    with_warnings(transcribe(recognizer, recording, array, blocks=blocks))
-                )
-                _deliver(
-                    labelled(texts, recording.name, format) if len(groups) > 1 and not out else texts, target
-                )
+                texts = FORMATS[format](with_warnings(transcribe(recognizer, recording, array, blocks=blocks)))
+                _deliver(labelled(texts, recording.name, format) if len(groups) > 1 and not out else texts, target)
             if stopped.is_set():
                 raise typer.Exit(130)
         except InputError as error:
@@ -112,9 +102,7 @@ def transcribe(
 @with_settings
 def enhance(
     settings: "Settings",
-    sources: Annotated[
-        list[Path], typer.Argument(metavar="IN", help="An audio file, or - for standard input.")
-    ],
+    sources: Annotated[list[Path], typer.Argument(metavar="IN", help="An audio file, or - for standard input.")],
     target: Annotated[Path, typer.Argument(metavar="OUT.wav", help="The file to write.")],
     merge: Merge = False,
     raw: Raw = None,
@@ -131,8 +119,6 @@ def enhance(
     with _open(sources, raw) as recording:
         blocks = blocks_with_progress(recording, stop_gently().is_set)
         write_mono(
-            enhanced(
-                blocks, settings.load_array(), recording.rate, recording.channels, settings.for_stream()
-            ),
+            enhanced(blocks, settings.load_array(), recording.rate, recording.channels, settings.for_stream()),
             target,
         )

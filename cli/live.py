@@ -57,9 +57,7 @@ def demo(
             print(f"The console is at http://{server.address}/", file=sys.stderr)
             while True:
                 with open_source(own.updated({"file": scene})) as (source, array), live_view() as show:
-                    sender = Sender(
-                        source, array, own.for_stream(), server.address, "default", server.token, show
-                    )
+                    sender = Sender(source, array, own.for_stream(), server.address, "default", server.token, show)
                     if await _run_until_signalled(sender) or not loop:
                         return
 
@@ -79,9 +77,7 @@ def listen(settings: "Settings", device: Device = None, file: File = None, as_js
         recognizer = Recognizer(settings)
         recognizer.warm_up()
         stopped = stop_gently()
-        print(
-            f"Listening to {source.channels} channel(s) at {source.rate} Hz. Ctrl-C stops.", file=sys.stderr
-        )
+        print(f"Listening to {source.channels} channel(s) at {source.rate} Hz. Ctrl-C stops.", file=sys.stderr)
         with live_view(as_json) as show:
             for event in listen(recognizer, source, array, stopped.is_set):
                 show(event)
@@ -92,13 +88,9 @@ def serve(
     settings: "Settings",
     device: Device = None,
     file: File = None,
-    host: Annotated[
-        str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")
-    ] = None,
+    host: Annotated[str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")] = None,
     port: Port = None,
-    record: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Keep audio and transcripts here.")
-    ] = None,
+    record: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep audio and transcripts here.")] = None,
 ) -> None:
     """Run the WebSocket service and its console."""
     import asyncio
@@ -138,8 +130,6 @@ def send(
 
     settings = settings.overridden({"device": device, "file": file})
     with open_source(settings) as (source, array), live_view(as_json) as show:
-        sender = Sender(
-            source, array, settings.for_stream(), server, room, settings.server.given_token(), show
-        )
+        sender = Sender(source, array, settings.for_stream(), server, room, settings.server.given_token(), show)
         sender.first_messages = expectation(settings)
         asyncio.run(_run_until_signalled(sender))

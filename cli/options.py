@@ -16,12 +16,8 @@ def _shared(flag: str, metavar: str, text: str) -> Any:
 def _options(
     array: Annotated[str | None, _shared("--array", "PRESET|FILE", "Where the microphones are.")] = None,
     look: Annotated[str | None, _shared("--look", "DEGREES", "Transcribe this direction only.")] = None,
-    ignore: Annotated[
-        list[str] | None, _shared("--ignore", "FROM:TO", "Never transcribe this sector.")
-    ] = None,
-    model: Annotated[
-        str | None, _shared("--model", "NAME|DIR", "parakeet, alphadigits, or a folder.")
-    ] = None,
+    ignore: Annotated[list[str] | None, _shared("--ignore", "FROM:TO", "Never transcribe this sector.")] = None,
+    model: Annotated[str | None, _shared("--model", "NAME|DIR", "parakeet, alphadigits, or a folder.")] = None,
     phrases: Annotated[str | None, _shared("--phrases", "FILE", "Names and jargon to favour.")] = None,
     grammar: Annotated[str | None, _shared("--grammar", "FILE", "JSGF, or one sentence a line.")] = None,
     config: Annotated[Path | None, _shared("--config", "FILE", "A TOML file of settings.")] = None,
@@ -32,18 +28,12 @@ def _options(
 
 Device = Annotated[str | None, typer.Option(metavar="NAME", help="The input, by name or part of it.")]
 
-File = Annotated[
-    Path | None, typer.Option("--file", metavar="FILE", help="A recording, played at its own pace.")
-]
+File = Annotated[Path | None, typer.Option("--file", metavar="FILE", help="A recording, played at its own pace.")]
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     """Give `command` the shared options, and pass it the `settings` that they make."""
-    own = [
-        parameter
-        for parameter in inspect.signature(command).parameters.values()
-        if parameter.name != "settings"
-    ]
+    own = [parameter for parameter in inspect.signature(command).parameters.values() if parameter.name != "settings"]
     shared = inspect.signature(_options).parameters
 
     @functools.wraps(command)

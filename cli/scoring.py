@@ -20,13 +20,9 @@ def evaluate(
     manifest: Annotated[Path, typer.Argument(help="JSON lines of scenes, or a table of audio and text.")],
     compare: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="'KEY=VALUE ...'", help="Other settings to measure beside these. May be repeated."
-        ),
+        typer.Option(metavar="'KEY=VALUE ...'", help="Other settings to measure beside these. May be repeated."),
     ] = None,
-    report: Annotated[
-        Path | None, typer.Option(metavar="FILE.html", help="Write the figures with plots.")
-    ] = None,
+    report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write the figures with plots.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object per row.")] = False,
 ) -> None:
     """Measure word errors, direction error and speed on your own recordings."""

@@ -12,9 +12,7 @@ if TYPE_CHECKING:
     from beamscribe.devices import Array, Samples
     from beamscribe.streaming import Settings
 
-Recording = Annotated[
-    Path | None, typer.Argument(metavar="[FILE]", help="A recording, in place of a device.")
-]
+Recording = Annotated[Path | None, typer.Argument(metavar="[FILE]", help="A recording, in place of a device.")]
 Seconds = Annotated[float, typer.Option(min=1, max=60, help="How long to listen.")]
 
 _FILE_SECONDS = 30
@@ -50,9 +48,7 @@ def prepare(settings: "Settings") -> None:
     print(recognizer.model.folder)
 
 
-def _hear(
-    settings: "Settings", file: Path | None, seconds: float, ask: str
-) -> tuple["Samples", int, "Array | None"]:
+def _hear(settings: "Settings", file: Path | None, seconds: float, ask: str) -> tuple["Samples", int, "Array | None"]:
     import contextlib
 
     from beamscribe.devices import Microphone, open_audio
@@ -89,9 +85,7 @@ def calibrate(
     file: Recording = None,
     device: Device = None,
     seconds: Seconds = 8,
-    azimuth: Annotated[
-        float, typer.Option(min=-360, max=360, help="What to call the talker's direction.")
-    ] = 0,
+    azimuth: Annotated[float, typer.Option(min=-360, max=360, help="What to call the talker's direction.")] = 0,
 ) -> None:
     """Measure the microphones' gains and which way is the front, and write an array file."""
     from beamscribe.devices import InputError
@@ -99,9 +93,7 @@ def calibrate(
     from beamscribe.workflows.outputs import check_not_an_input, writing
 
     check_not_an_input(out, [Path(name) for name in (file, settings.array) if name])
-    samples, rate, array = _hear(
-        settings.overridden({"device": device}), file, seconds, "Talk from the front."
-    )
+    samples, rate, array = _hear(settings.overridden({"device": device}), file, seconds, "Talk from the front.")
     if array is None:
         raise InputError("Calibrating needs the microphones' positions. Give them with --array.")
     calibrated = calibrate(samples, rate, array, azimuth)

@@ -20,9 +20,7 @@ def train(
     table: Table,
     lexicon: Annotated[Path, typer.Option(metavar="FILE", help="A word and its phones on each line.")],
     out: Out,
-    recipe: Annotated[
-        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Change how it is made.")
-    ] = None,
+    recipe: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Change how it is made.")] = None,
 ) -> None:
     """Train an HMM recogniser from nothing."""
     from threadpoolctl import threadpool_limits
@@ -47,9 +45,7 @@ def adapt(
     out: Out,
     method: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="NAME", help="map, mllr, maplr, aaplr, tuning, bias, durations or sdcn. May be repeated."
-        ),
+        typer.Option(metavar="NAME", help="map, mllr, maplr, aaplr, tuning, bias, durations or sdcn. May be repeated."),
     ] = None,
 ) -> None:
     """Adapt an HMM model to a few recordings, with or without their text."""
@@ -61,9 +57,7 @@ def adapt(
     from beamscribe.workflows.train import adapted
 
     if not find_hmm(settings.model) or not isinstance(model := load_model(settings), Hmm):
-        raise InputError(
-            f"'{settings.model}' is not an HMM model. Give --model alphadigits, or a folder from `train`."
-        )
+        raise InputError(f"'{settings.model}' is not an HMM model. Give --model alphadigits, or a folder from `train`.")
     with new_folder(out) as folder:
         adapted(model, read_manifest(table, needs_text=False), method or [], settings).save(folder)
     print(out)

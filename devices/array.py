@@ -55,9 +55,7 @@ class Array(BaseModel):
         (), description="Decibels by which each microphone is too loud."
     )
     rate: int | None = Field(None, gt=0, description="The rate to record at, if not the device's default.")
-    names: tuple[str, ...] = Field(
-        (), description="Parts of the device's name, by which a preset is recognised."
-    )
+    names: tuple[str, ...] = Field((), description="Parts of the device's name, by which a preset is recognised.")
 
     @classmethod
     def load(cls, name: str | Path) -> Self:
@@ -116,17 +114,13 @@ class Array(BaseModel):
             math.sin(math.radians(rotation)),
             1 - 2 * upside_down,
         )
-        positions = [
-            (cos * x - sin * flip * y, sin * x + cos * flip * y, flip * z) for x, y, z in self.positions
-        ]
+        positions = [(cos * x - sin * flip * y, sin * x + cos * flip * y, flip * z) for x, y, z in self.positions]
         return self.model_copy(update={"positions": tuple(positions)})
 
     def save(self, path: Path) -> None:
         """As TOML, whose numbers, strings and lists are those of JSON."""
         fields = self.model_dump(exclude_defaults=True)
-        rows = "".join(
-            f"    {[round(axis, 6) + 0.0 for axis in position]},\n" for position in fields.pop("positions")
-        )
+        rows = "".join(f"    {[round(axis, 6) + 0.0 for axis in position]},\n" for position in fields.pop("positions"))
         rest = "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in fields.items())
         path.write_text(f"positions = [\n{rows}]\n{rest}", encoding="utf-8")
 

@@ -107,9 +107,7 @@ class Microphone:
                         self._hear(arrived, lost)
                         lost = False
             if not lost and not self._closed.is_set():
-                message = (
-                    f"'{self.name}' has stopped sending audio. Check its cable; it is tried until it is back."
-                )
+                message = f"'{self.name}' has stopped sending audio. Check its cable; it is tried until it is back."
                 self._alerts.append(Alert("device_lost", message))
             lost = True
             if self._closed.wait(_RETRY_SECONDS):

@@ -70,9 +70,7 @@ class Piped(Recorded):
         if (container := container_of(self._ahead)) == "WAV":
             raw, self._ahead = split_wav(self._ahead)
         elif container or raw is None:
-            remedy = (
-                "Name the file instead" if container else "For bare PCM, give --raw RATE:CHANNELS:ENCODING"
-            )
+            remedy = "Name the file instead" if container else "For bare PCM, give --raw RATE:CHANNELS:ENCODING"
             raise InputError(f"{name} is {container or 'not WAV'}. {remedy}.")
         self.rate, self.channels, self._decoder = raw.rate, raw.channels, raw.decoder()
 
@@ -95,9 +93,7 @@ class Merged(Recorded):
         self.seconds = max(part.seconds or 0 for part in self._parts) or None
         if odd := next((part for part in self._parts if part.rate != self.rate), None):
             self.close()
-            raise InputError(
-                f"{odd.name} is at {odd.rate} Hz and {paths[0]} at {self.rate}. Merge files of one rate."
-            )
+            raise InputError(f"{odd.name} is at {odd.rate} Hz and {paths[0]} at {self.rate}. Merge files of one rate.")
 
     def read(self, count: int) -> Samples:
         blocks = [part.read(count) for part in self._parts]

@@ -85,9 +85,7 @@ def permission_hint(device_files: Path = _DEVICE_FILES) -> str:
 
 def _same_product(device: Input, other: Input) -> bool:
     """Windows' oldest host API cuts names at 31 characters."""
-    return device.name == other.name or (
-        device.host_api != other.host_api and device.name[:31] == other.name[:31]
-    )
+    return device.name == other.name or (device.host_api != other.host_api and device.name[:31] == other.name[:31])
 
 
 def choose_input(inputs: list[Input], name: str | None) -> Input:

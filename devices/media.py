@@ -30,7 +30,8 @@ class Media(Recorded):
         try:
             while sum(map(len, pieces)) < count and (frame := next(self._frames, None)):
                 pieces += [
-                    each.to_ndarray().reshape(-1, self.channels) for each in self._to_float.resample(frame)
+                    np.asarray(each.to_ndarray(), np.float32).reshape(-1, self.channels)
+                    for each in self._to_float.resample(frame)
                 ]
         except (av.FFmpegError, ValueError) as error:
             raise InputError(f"{self.name} is damaged ({error}). Copy or export it again.") from error

@@ -85,9 +85,7 @@ def split_wav(start: bytes) -> tuple[PcmFormat, bytes]:
             at += 8 + size + size % 2
         return PcmFormat(header.samplerate, header.channels, encodings[header.subtype]), start[at + 8 :]
     except (soundfile.SoundFileError, KeyError) as error:
-        raise InputError(
-            "The WAV header is incomplete, or its samples are compressed. Send plain PCM."
-        ) from error
+        raise InputError("The WAV header is incomplete, or its samples are compressed. Send plain PCM.") from error
 
 
 def _quantised(samples: Samples, bits: int) -> Samples:

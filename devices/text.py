@@ -27,6 +27,4 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def _lower_keys(table: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key.lower(): _lower_keys(value) if isinstance(value, dict) else value for key, value in table.items()
-    }
+    return {key.lower(): _lower_keys(value) if isinstance(value, dict) else value for key, value in table.items()}

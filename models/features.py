@@ -37,4 +37,4 @@ def log_mel(samples: NDArray[np.float32], num_bands: int) -> NDArray[np.float32]
     frames = sliding_window_view(np.pad(emphasised, _WINDOW // 2), _WINDOW)[::HOP][: len(samples) // HOP]
     power = np.abs(fft.rfft(frames * np.hanning(_WINDOW).astype(np.float32), _FFT_SIZE)) ** 2
     bands: NDArray[np.float32] = (mel_filters(num_bands) @ power.T).T
-    return np.log(bands + _POWER_FLOOR)
+    return np.asarray(np.log(bands + _POWER_FLOOR))

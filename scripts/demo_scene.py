@@ -52,9 +52,7 @@ def speak(voice: str, text: str) -> NDArray[np.float32]:
 def heard_from(azimuth: float, sound: NDArray[np.floating]) -> NDArray[np.floating]:
     """(samples, microphones) of a sound 1.7 m away."""
     absorption, order = pyroomacoustics.inverse_sabine(T60, ROOM)
-    room = pyroomacoustics.ShoeBox(
-        ROOM, RATE, materials=pyroomacoustics.Material(absorption), max_order=order
-    )
+    room = pyroomacoustics.ShoeBox(ROOM, RATE, materials=pyroomacoustics.Material(absorption), max_order=order)
     room.add_microphone_array((CENTRE + Array.load("circular8").positions).T)
     around = np.radians(azimuth)
     room.add_source(CENTRE + np.array([1.7 * np.cos(around), 1.7 * np.sin(around), 0.2]), signal=sound)
@@ -72,9 +70,7 @@ def main(target: Path, script: list[tuple[int, str]]) -> None:
         start, end = round(at / RATE, 2), round((at + len(sound)) / RATE, 2)
         utterances.append({"start": start, "end": end, "text": text, "azimuth": azimuth})
         at += len(sound) + RATE
-    fan = heard_from(FAN_AZIMUTH, signal.lfilter([1], [1, -0.9], rng.standard_normal(at + RATE)))[
-        RATE : RATE + at
-    ]
+    fan = heard_from(FAN_AZIMUTH, signal.lfilter([1], [1, -0.9], rng.standard_normal(at + RATE)))[RATE : RATE + at]
     mix = mix[:at] + fan / fan.std() * 10 ** (FAN_DECIBELS / 20) + 0.01 * rng.standard_normal((at, 8))
     soundfile.write(target, 0.25 * mix / np.abs(mix).max(), RATE, "PCM_16")
     entry = {"audio": target.name, "array": "circular8", "condition": "demo", "utterances": utterances}

@@ -29,9 +29,7 @@ async def console() -> Response:
 
 @router.get("/healthz")
 async def health(service: TheService) -> Response:
-    return (
-        JSONResponse({"status": "hung"}, 503) if service.scheduler.is_hung else JSONResponse({"status": "ok"})
-    )
+    return JSONResponse({"status": "hung"}, 503) if service.scheduler.is_hung else JSONResponse({"status": "ok"})
 
 
 @router.get("/readyz")
@@ -60,9 +58,7 @@ async def _refuse(_: Request, error: Exception) -> Response:
 
 
 def create_app(service: Service, token: str | None) -> FastAPI:
-    app = FastAPI(
-        title="Beamscribe", openapi_url=None, exception_handlers={Refusal: _refuse, InputError: _refuse}
-    )
+    app = FastAPI(title="Beamscribe", openapi_url=None, exception_handlers={Refusal: _refuse, InputError: _refuse})
     app.state.service = service
     for routes in ROUTERS:
         app.include_router(routes)

@@ -123,10 +123,7 @@ class Guard:
         if self._token and _same(offered, self._token):
             return
         for room, token in self._settings.room_tokens.items():
-            if (
-                _same(offered, token.get_secret_value())
-                and scope["path"].lower() == f"/v1/rooms/{room}/events"
-            ):
+            if _same(offered, token.get_secret_value()) and scope["path"].lower() == f"/v1/rooms/{room}/events":
                 scope["read_only"] = True
                 return
         raise Refusal("unauthorized", _NEEDS_TOKEN)

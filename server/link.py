@@ -31,9 +31,7 @@ class Link:
         return data
 
     async def send(self, data: str | bytes) -> None:
-        await self._write(
-            self._socket.send_text(data) if isinstance(data, str) else self._socket.send_bytes(data)
-        )
+        await self._write(self._socket.send_text(data) if isinstance(data, str) else self._socket.send_bytes(data))
 
     async def close(self, refusal: Refusal | None = None) -> None:
         if refusal is None:

@@ -82,9 +82,7 @@ CONTROLS: TypeAdapter[Control] = TypeAdapter(Annotated[Control, Field(discrimina
 
 def parse_control(text: str) -> Control:
     if len(text) > MAX_CONTROL_CHARACTERS:
-        raise InputError(
-            f"A text message may have {MAX_CONTROL_CHARACTERS} characters. Send audio as binary."
-        )
+        raise InputError(f"A text message may have {MAX_CONTROL_CHARACTERS} characters. Send audio as binary.")
     try:
         return CONTROLS.validate_json(text)
     except ValidationError as error:

@@ -18,13 +18,9 @@ class Metrics:
         ProcessCollector(registry=registry)
         self.streams = Gauge("beamscribe_streams", "Open streams.", registry=registry)
         self.followers = Gauge("beamscribe_followers", "Followers of rooms.", registry=registry)
-        self.backlog = Gauge(
-            "beamscribe_backlog_seconds", "Speech that waits for the model.", registry=registry
-        )
+        self.backlog = Gauge("beamscribe_backlog_seconds", "Speech that waits for the model.", registry=registry)
         self.audio = Counter("beamscribe_audio_seconds", "Audio taken in.", registry=registry)
-        self.busy = Counter(
-            "beamscribe_busy_seconds", "Time at work, by stage.", ["stage"], registry=registry
-        )
+        self.busy = Counter("beamscribe_busy_seconds", "Time at work, by stage.", ["stage"], registry=registry)
         self.warnings = Counter("beamscribe_warnings", "Warnings, by code.", ["code"], registry=registry)
         self.delay = Histogram(
             "beamscribe_final_delay_seconds",

@@ -105,6 +105,12 @@ class Room:
         for follower in self.followers:
             follower.post(text)
 
+    def dismiss(self, reason: Refusal) -> None:
+        for follower in self.followers:
+            follower.end(reason)
+        for listener in self.listeners:
+            listener.end(reason)
+
     @property
     def is_empty(self) -> bool:
         return not (self.source or self.reserved or self.followers or self.listeners)
@@ -114,7 +120,7 @@ class Rooms:
     """A room exists from when it is first named. Past the limit, the longest unused one is forgotten."""
 
     def __init__(self, max_followers: int) -> None:
-        self._rooms: OrderedDict[str, Room] = OrderedDict()
+        self._rooms: dict[str, Room] = {}
         self._max_followers = max_followers
         self.num_followers = 0
 
@@ -134,9 +140,7 @@ class Rooms:
     def join(self, audience: set[Mailbox[Item]]) -> Iterator[Mailbox[Item]]:
         """A place among a room's `followers` or `listeners`."""
         if self.num_followers >= self._max_followers:
-            raise Refusal(
-                "server_full", f"The server has its {self._max_followers} followers. Try again later."
-            )
+            raise Refusal("server_full", f"The server has its {self._max_followers} followers. Try again later.")
         mailbox: Mailbox[Item] = Mailbox()
         audience.add(mailbox)
         self.num_followers += 1

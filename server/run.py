@@ -106,9 +106,7 @@ async def running(settings: Settings, recognizer: Recognizer | None = None) -> A
             await service.load(recognizer)
             tasks += [asyncio.create_task(play(service, own)) for own in own_rooms]
             local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-            yield Running(
-                service, f"{f'[{local}]' if ':' in local else local}:{listener.getsockname()[1]}", token
-            )
+            yield Running(service, f"{f'[{local}]' if ':' in local else local}:{listener.getsockname()[1]}", token)
         finally:
             await service.drain()
             server.should_exit = True

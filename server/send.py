@@ -40,14 +40,12 @@ class _Piece(NamedTuple):
 
 def _query_of(settings: StreamSettings) -> dict[str, str]:
     """Only what differs from the defaults, so that the server's own settings hold for the rest."""
-    query = {}
+    query: dict[str, str] = {}
     for name, value in settings.model_dump(exclude_defaults=True).items():
         if isinstance(value, dict):
             query |= {f"{name}.{key}": str(inner) for key, inner in value.items()}
         else:
-            query[name] = (
-                ",".join(f"{start}:{end}" for start, end in value) if name == "ignore" else str(value)
-            )
+            query[name] = ",".join(f"{start}:{end}" for start, end in value) if name == "ignore" else str(value)
     return query
 
 
@@ -130,17 +128,15 @@ class Sender:
             try:
                 await self._converse()
             except InvalidURI as error:
-                raise InputError(
-                    f"'{self._host}' is not a server's address, such as ws://host:8000."
-                ) from error
+                raise InputError(f"'{self._host}' is not a server's address, such as ws://host:8000.") from error
             except (OSError, WebSocketException) as error:
                 if isinstance(error, InvalidStatus) and (response := error.response).status_code < 500:
                     answer = bytes(response.body).decode(errors="replace")[:400]
-                    raise InputError(
-                        f"{self._host} refused the stream ({response.status_code}): {answer}"
-                    ) from error
+                    raise InputError(f"{self._host} refused the stream ({response.status_code}): {answer}") from error
                 if not self._is_down:
-                    message = f"No link to {self._host} ({error or 'no answer'}). Trying again, and keeping {BUFFER_SECONDS:g} s."
+                    message = (
+                        f"No link to {self._host} ({error}). Trying again; {BUFFER_SECONDS:g} s of audio are kept."
+                    )
                     self._report(Notice(type="warning", code="link_lost", message=message))
                 self._is_down = True
                 await asyncio.sleep(_RETRY_SECONDS)
@@ -166,9 +162,7 @@ class Sender:
                     piece, number = self._pieces[index], self._num_dropped + index + 1
                     if piece.start > position:
                         await link.send(
-                            json.dumps(
-                                {"type": "gap", "seconds": (piece.start - position) / self._source.rate}
-                            )
+                            json.dumps({"type": "gap", "seconds": (piece.start - position) / self._source.rate})
                         )
                     await link.send(piece.message)
                     position = piece.end

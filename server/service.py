@@ -61,9 +61,7 @@ class Service:
         if self.draining:
             raise Refusal("shutting_down", "The server is stopping. Connect again shortly.")
         if self._num_streams >= limit and not reserved:
-            raise Refusal(
-                "server_full", f"The server has its {limit} streams. Try later, or raise server.max_streams."
-            )
+            raise Refusal("server_full", f"The server has its {limit} streams. Try later, or raise server.max_streams.")
         self._num_streams += 1
         try:
             yield
@@ -126,8 +124,7 @@ class Service:
                         session.interrupt(farewell)
                     await asyncio.sleep(0.02)
                 for room in self.rooms:
-                    for mailbox in (*room.followers, *room.listeners):
-                        mailbox.end(farewell)
+                    room.dismiss(farewell)
                 while self.rooms.num_followers:
                     await asyncio.sleep(0.02)
 

@@ -27,9 +27,7 @@ logger = logging.getLogger(__name__)
 
 
 def idle_refusal(seconds: float) -> Refusal:
-    return Refusal(
-        "idle", f"Nothing arrived for {seconds:g} s. Send audio or a keep-alive, or close the stream."
-    )
+    return Refusal("idle", f"Nothing arrived for {seconds:g} s. Send audio or a keep-alive, or close the stream.")
 
 
 class Session:
@@ -37,9 +35,7 @@ class Session:
 
     stream: Stream
 
-    def __init__(
-        self, pool: Executor, metrics: Metrics, array: Array | None, deliver: Deliver | None
-    ) -> None:
+    def __init__(self, pool: Executor, metrics: Metrics, array: Array | None, deliver: Deliver | None) -> None:
         self._pool, self._metrics, self.array, self._deliver = pool, metrics, array, deliver
         self._loop, self._lock = asyncio.get_running_loop(), asyncio.Lock()
         self._woken, self._progressed = asyncio.Event(), asyncio.Event()
@@ -78,8 +74,9 @@ class Session:
                 await asyncio.shield(work)
             finally:  # Even if this task is cancelled, the stream is in use until then, and its events count.
                 envelopes = [self._publish(event) for event in await work]
-            for envelope in envelopes if self._deliver else ():
-                await self._deliver(envelope)
+            if deliver := self._deliver:
+                for envelope in envelopes:
+                    await deliver(envelope)
 
     async def announce(self, event: Event) -> None:
         await self.call(lambda: [event])
@@ -96,9 +93,7 @@ class Session:
             case Flush():
                 await self.call(self.stream.flush)
             case Steer():
-                await self.call(
-                    lambda: self.stream.steer(**control.model_dump(exclude_unset=True, exclude={"type"}))
-                )
+                await self.call(lambda: self.stream.steer(**control.model_dump(exclude_unset=True, exclude={"type"})))
             case Expect(grammar=grammar, phrases=phrases):
                 await self.call(lambda: self.stream.expect(grammar, phrases))
             case Mute(muted=muted):
@@ -147,18 +142,14 @@ class Session:
     def left_off(self) -> LeftOff | None:
         if self.key is None:
             return None
-        return LeftOff(
-            self.key, self.stream.seconds, self.said_until, self.stream.muted, self.stream.settings
-        )
+        return LeftOff(self.key, self.stream.seconds, self.said_until, self.stream.muted, self.stream.settings)
 
     def status(self, room: str) -> Status:
         settings = self.stream.settings
         return Status(
             room=room,
             state="offline" if self.offline else "muted" if self.stream.muted else "live",
-            positions=self.array.mounted(settings.rotation, settings.upside_down).positions
-            if self.array
-            else None,
+            positions=self.array.mounted(settings.rotation, settings.upside_down).positions if self.array else None,
             look=settings.look,
             ignore=settings.ignore,
             microphones=[] if self.stream.muted or self.offline else self.stream.levels,

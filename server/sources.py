@@ -32,9 +32,7 @@ async def play(service: Service, own: OwnRoom) -> None:
     with contextlib.suppress(Refusal):
         async with (
             service.place(reserved=True),
-            service.open(
-                own.array, source.rate, source.channels, own.settings.for_stream(), room=room
-            ) as session,
+            service.open(own.array, source.rate, source.channels, own.settings.for_stream(), room=room) as session,
         ):
             await session.announce(Ready(rate=source.rate, channels=source.channels))
             pump = Pump(source, session.stream)

@@ -36,9 +36,7 @@ class Branch:
     utterance are dropped, unless the branch is `continuous`.
     """
 
-    def __init__(
-        self, settings: StreamSettings, seats: Seats, background: Background, continuous: bool
-    ) -> None:
+    def __init__(self, settings: StreamSettings, seats: Seats, background: Background, continuous: bool) -> None:
         self._seats, self._background, self._continuous = seats, background, continuous
         self._pre_roll, self._pause = (
             blocks_in(settings.endpoint.pre_roll),

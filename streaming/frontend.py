@@ -164,9 +164,7 @@ class FrontEnd:
             else:
                 newcomers.append(track)
         free = [branch for branch in self._branches if branch.is_free and branch not in assigned]
-        assigned.update(
-            zip(sorted(free, key=lambda branch: branch.seat is not None), newcomers, strict=False)
-        )
+        assigned.update(zip(sorted(free, key=lambda branch: branch.seat is not None), newcomers, strict=False))
         return [assigned.get(branch) for branch in self._branches]
 
     def _directions(self, time: float) -> Iterator[Direction]:

@@ -49,7 +49,8 @@ class Health:
     """A microphone is dropped in the very block in which it fails, and reported if it stays so.
 
     It is dead if it is constant, or 30 dB below the rest. It is noisy if it has a sound of its own, 13 dB
-    above them, or 8 dB for half a second. Levels are compared only among three or more, since two cannot outvote each other.
+    above them, or 8 dB for half a second. Levels are compared only among three or more, since two cannot
+    outvote each other.
     """
 
     def __init__(self, channels: list[int]) -> None:
@@ -77,10 +78,8 @@ class Health:
         rough, loud = power / usual, heard / (np.median(heard[~dead]) + TINY)
         odd = (np.maximum(rough, loud) > _NOISY) & ((~dead).sum() > 2)
         self._odd_blocks = np.where(odd, self._odd_blocks + 1, 0)
-        noisy = odd & (
-            ~self.working | (self._odd_blocks >= _ODD_BLOCKS) | (np.minimum(rough, loud) > _BLARING)
-        )
-        for microphone in np.flatnonzero(noisy & self.working):
+        noisy = odd & (~self.working | (self._odd_blocks >= _ODD_BLOCKS) | (np.minimum(rough, loud) > _BLARING))
+        for microphone in np.flatnonzero(noisy & self.working).tolist():
             noisy[microphone] = _best_correlation(np.diff(block, axis=0), microphone) < _UNRELATED
         bad = dead | noisy
         self._good_blocks = np.where(bad, 0, self._good_blocks + 1)
@@ -100,11 +99,7 @@ class Health:
                 self._states[microphone] = "ok"
                 message = f"{name} works again at {position:.1f} s, and is back in use."
                 notices.append(Notice(type="warning", code="microphone_recovered", message=message))
-            elif (
-                state == "ok"
-                and not self.working[microphone]
-                and self._bad_blocks[microphone] >= _FAULT_BLOCKS
-            ):
+            elif state == "ok" and not self.working[microphone] and self._bad_blocks[microphone] >= _FAULT_BLOCKS:
                 self._states[microphone] = "dead" if dead[microphone] else "noisy"
                 fault = "has been silent or stuck" if dead[microphone] else "has given only noise"
                 since = max(0, position - (_FAULT_BLOCKS - 1) * BLOCK_SECONDS)

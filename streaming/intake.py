@@ -38,9 +38,7 @@ class Intake:
 
     def __init__(self, array: Array | None, rate: int, channels: int) -> None:
         if not MIN_RATE <= rate <= MAX_RATE:
-            raise InputError(
-                f"The sample rate is {rate} Hz. Resample it to between {MIN_RATE} and {MAX_RATE}."
-            )
+            raise InputError(f"The sample rate is {rate} Hz. Resample it to between {MIN_RATE} and {MAX_RATE}.")
         if not 1 <= channels <= (MAX_CHANNELS if array else MAX_MICROPHONES):
             raise InputError(
                 f"The audio has {channels} channels. Use 1 to {MAX_MICROPHONES} microphones, "

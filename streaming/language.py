@@ -48,9 +48,7 @@ class Language:
         changes: dict[str, Any] = {}
         try:
             if grammar is not None:
-                changes["grammar"] = (
-                    read_grammar(grammar.lstrip("\ufeff"), "The grammar") if grammar.strip() else None
-                )
+                changes["grammar"] = read_grammar(grammar.lstrip("\ufeff"), "The grammar") if grammar.strip() else None
             if phrases is not None:
                 text = phrases if isinstance(phrases, str) else "\n".join(phrases)
                 changes["phrases"] = read_phrases(text, "The phrases")
@@ -61,9 +59,7 @@ class Language:
     @cached_property
     def decoder(self) -> Decoder:
         free = self.ngram or open_vocabulary()
-        return compile_decoder(
-            self.grammar or (free.favouring(self.phrases) if self.phrases else free), self.speller
-        )
+        return compile_decoder(self.grammar or (free.favouring(self.phrases) if self.phrases else free), self.speller)
 
     def _compiled(self) -> Self:
         _ = self.decoder  # A word that the model cannot say is reported now, not in mid-stream.

@@ -34,5 +34,5 @@ class Seats:
         seat = min(self._seats, key=lambda seat: seat.location.separation(location), default=None)
         if seat is None or not seat.holds(location):
             seat = Seat(next(self._numbers), location, self._new_beamformer())
-        self._seats = [other for other in self._seats if other is not seat][1 - _MAX_SEATS :] + [seat]
+        self._seats = [*(other for other in self._seats if other is not seat), seat][-_MAX_SEATS:]
         return seat

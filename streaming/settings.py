@@ -62,9 +62,7 @@ def _split_sector(sector: Any) -> Any:
     return sector.split(":") if isinstance(sector, str) else sector
 
 
-Sectors = Annotated[
-    tuple[Annotated[Sector, BeforeValidator(_split_sector)], ...], Commas, Field(max_length=16)
-]
+Sectors = Annotated[tuple[Annotated[Sector, BeforeValidator(_split_sector)], ...], Commas, Field(max_length=16)]
 
 
 class _Group(BaseModel):
@@ -95,9 +93,7 @@ def _merge(tree: dict[str, Any], changes: Mapping[str, Any]) -> None:
 class EndpointSettings(_Group):
     pause: float = Field(0.5, ge=0.3, le=5, description="Seconds without speech that end an utterance.")
     pre_roll: float = Field(0.5, ge=0, le=2, description="Seconds kept from before speech is detected.")
-    max_utterance: float = Field(
-        30, ge=4, le=300, description="Seconds at which an utterance is cut, between words."
-    )
+    max_utterance: float = Field(30, ge=4, le=300, description="Seconds at which an utterance is cut, between words.")
 
 
 class SearchSettings(_Group):
@@ -107,9 +103,7 @@ class SearchSettings(_Group):
     max_active: int = Field(
         0, ge=0, le=5000, description="The most paths that survive a frame; 0 is the model's choice."
     )
-    tolerance: float = Field(
-        1, gt=0, le=100, description="Higher accepts speech that fits the grammar less well."
-    )
+    tolerance: float = Field(1, gt=0, le=100, description="Higher accepts speech that fits the grammar less well.")
 
 
 class StreamSettings(_Group):
@@ -120,13 +114,9 @@ class StreamSettings(_Group):
     talkers: int = Field(1, ge=1, le=3, description="How many people may be transcribed at once.")
     partials: bool = Field(True, description="Report words while they are being spoken.")
     alternatives: int = Field(0, ge=0, le=10, description="How many readings each final lists.")
-    adaptation: bool = Field(
-        True, description="An HMM model adapts to each talker from their confident finals."
-    )
+    adaptation: bool = Field(True, description="An HMM model adapts to each talker from their confident finals.")
     rotation: Degrees = Field(0, description="Degrees by which the array is turned counter-clockwise.")
-    upside_down: bool = Field(
-        False, description="The array is flipped about its x axis, before any rotation."
-    )
+    upside_down: bool = Field(False, description="The array is flipped about its x axis, before any rotation.")
     dereverberation: Annotated[Literal["wpe", "none"], AnyCase] = Field(
         "wpe", description="Removes late echoes from every channel."
     )
@@ -156,26 +146,16 @@ class StreamSettings(_Group):
 class ServerSettings(_Group):
     host: str = Field("127.0.0.1", description="The address to listen on.")
     port: int = Field(8000, ge=0, le=65535, description="The port to listen on; 0 takes a free one.")
-    token: Annotated[Secret | None, Blank] = Field(
-        None, description="What clients must give. Needed beyond loopback."
-    )
-    token_file: File = Field(
-        None, description="A file with the token. One is written there if it is missing."
-    )
-    room_tokens: dict[RoomName, Secret] = Field(
-        {}, description="A read-only token for each room that is named."
-    )
+    token: Annotated[Secret | None, Blank] = Field(None, description="What clients must give. Needed beyond loopback.")
+    token_file: File = Field(None, description="A file with the token. One is written there if it is missing.")
+    room_tokens: dict[RoomName, Secret] = Field({}, description="A read-only token for each room that is named.")
     origins: Names = Field((), description="Web origins that may connect, besides the server's own.")
     hosts: Names = Field((), description="Names to answer to, besides addresses and this machine's own.")
-    max_streams: int = Field(
-        0, ge=0, description="Further streams are refused; 0 is what the cores can serve."
-    )
+    max_streams: int = Field(0, ge=0, description="Further streams are refused; 0 is what the cores can serve.")
     max_followers: int = Field(500, ge=1, description="Further followers and listeners are refused.")
     max_upload_mb: float = Field(100, gt=0, description="Larger uploads are refused.")
     idle_seconds: float = Field(30, gt=0, description="A sender that is silent for this long is closed.")
-    wyoming: Annotated[Address | None, Blank] = Field(
-        None, description="`HOST:PORT` for Wyoming speech to text."
-    )
+    wyoming: Annotated[Address | None, Blank] = Field(None, description="`HOST:PORT` for Wyoming speech to text.")
     wyoming_microphone: Annotated[Address | None, Blank] = Field(
         None, description="`HOST:PORT` for a room's beam as a Wyoming microphone."
     )
@@ -195,9 +175,7 @@ class SourceSettings(_Group):
         None, description="The input: part of its name, `card:ID` or `usb:PORT`."
     )
     file: File = Field(None, description="A recording to play at its own pace, in place of a device.")
-    channels: int | None = Field(
-        None, ge=1, description="Channels to record, if not the array's or the device's."
-    )
+    channels: int | None = Field(None, ge=1, description="Channels to record, if not the array's or the device's.")
 
 
 class RoomSettings(SourceSettings):
@@ -257,6 +235,4 @@ class Settings(SourceSettings, StreamSettings):
 
 
 class _Environment(BaseSettings, Settings):
-    model_config = SettingsConfigDict(
-        env_prefix="BEAMSCRIBE_", env_nested_delimiter="__", enable_decoding=False
-    )
+    model_config = SettingsConfigDict(env_prefix="BEAMSCRIBE_", env_nested_delimiter="__", enable_decoding=False)

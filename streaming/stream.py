@@ -83,7 +83,9 @@ class Stream:
     def gap(self, seconds: float) -> list[Event]:
         """Say that audio was lost here, so that later times stay true."""
         at, lost = self.seconds, self._samples_in(seconds)
-        message = f"Audio was lost from {at:.2f} s to {at + seconds:.2f} s. If this recurs, check the load and the cables."
+        message = (
+            f"Audio was lost from {at:.2f} s to {at + seconds:.2f} s. If this recurs, check the load and the cables."
+        )
         warning = Notice(type="warning", code="audio_lost", message=message)
         if seconds < _BRIDGED_SECONDS:
             return [warning, *self.feed(np.zeros((lost, self.channels), np.float32))]

@@ -12,9 +12,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure():
-    for name in [
-        name for name in os.environ if name.startswith("BEAMSCRIBE_") and name != "BEAMSCRIBE_CACHE"
-    ]:
+    for name in [name for name in os.environ if name.startswith("BEAMSCRIBE_") and name != "BEAMSCRIBE_CACHE"]:
         del os.environ[name]
 
 

@@ -36,6 +36,10 @@ def scenes_of(corpus: Sequence[Speech]) -> Iterator[list[Speech]]:
         yield scene
 
 
+def _one_of(choices: Sequence[Sound], rng: Generator) -> Sound:
+    return choices[int(rng.integers(len(choices)))]
+
+
 def _at_speed(speech: Speech, speed: float) -> Speech:
     """Faster is higher too, like a smaller talker."""
     samples = soxr.resample(speech.samples, RATE * speed, RATE, "MQ")
@@ -47,7 +51,7 @@ def with_flat_noise(scene: Sequence[Speech], seed: int) -> list[Speech]:
     """Each utterance in white noise, from 2 to 20 dB below it."""
     rng, noisy = np.random.default_rng(seed), []
     for speech in scene:
-        noise = at_level(rng.standard_normal(len(speech.samples), np.float32), -2 * rng.integers(1, 11))
+        noise = at_level(rng.standard_normal(len(speech.samples), np.float32), -2 * int(rng.integers(1, 11)))
         samples = (at_level(speech.samples, 0) + noise).astype(np.float32)
         noisy.append(speech._replace(samples=samples, talker=f"{speech.talker} {seed}"))
     return noisy
@@ -80,20 +84,14 @@ class Augmenter:
         room, azimuth, kind = Room(array, rng), rng.uniform(0, 360), rng.random()
 
         def heard(sound: Sound, azimuth: float, decibels: float) -> Sound:
-            response = (
-                self.responses[rng.integers(len(self.responses))]
-                if self.responses
-                else room.response(azimuth)[0]
-            )
+            response = _one_of(self.responses, rng) if self.responses else room.response(azimuth)[0]
             lead = int(np.abs(response).max(1).argmax()) if self.responses else LEAD
             wet = signal.oaconvolve(sound[:, None].astype(np.float32), response, axes=0)
             return at_level(wet[lead : lead + len(dry)], decibels)
 
         mix = heard(sounds.coloured(rng, dry, 2), azimuth, -2)
         length, size = mix.shape
-        hum = signal.lfilter(
-            [1], [1, -rng.uniform(0.5, 0.98)], rng.standard_normal((size, length), np.float32)
-        )
+        hum = signal.lfilter([1], [1, -rng.uniform(0.5, 0.98)], rng.standard_normal((size, length), np.float32))
         around = at_level(hum, rng.uniform(-30, -12))
         if kind < 0.4:
             around = around + at_level(
@@ -137,12 +135,8 @@ class Augmenter:
         for start, speech in placed:
             symbols = np.pad(speech.symbols, (_BEFORE, _AFTER), constant_values=SILENCE)
             spoken = np.flatnonzero(symbols != SILENCE)
-            first, last = (
-                (max(0, spoken[0] - 2 * _BEFORE), spoken[-1] + 2 * _AFTER) if len(spoken) else (0, None)
-            )
-            samples = sound[(start - _BEFORE + first) * HOP :][: len(symbols[first:last]) * HOP].astype(
-                np.float32
-            )
+            first, last = (max(0, spoken[0] - 2 * _BEFORE), spoken[-1] + 2 * _AFTER) if len(spoken) else (0, None)
+            samples = sound[(start - _BEFORE + first) * HOP :][: len(symbols[first:last]) * HOP].astype(np.float32)
             cut.append(Speech(samples, f"{speech.talker} {seed}", speech.words, symbols[first:last]))
         return cut
 
@@ -150,14 +144,14 @@ class Augmenter:
         def voice() -> Sound:
             pieces: list[Sound] = []
             while sum(map(len, pieces)) < length:
-                pieces.append(at_level(self.voices[rng.integers(len(self.voices))], 0))
+                pieces.append(at_level(_one_of(self.voices, rng), 0))
             return np.concatenate(pieces)[-length:]
 
-        return np.sum([voice() for _ in range(count)], axis=0)
+        return np.asarray(np.sum([voice() for _ in range(count)], axis=0))
 
     def _noise(self, rng: Generator, length: int) -> Sound:
         if self.noises:
-            sound = self.noises[rng.integers(len(self.noises))]
+            sound = _one_of(self.noises, rng)
             return np.resize(np.roll(sound, rng.integers(len(sound))), length)
         make = (sounds.hiss, sounds.hiss, sounds.motor, sounds.clatter)[rng.integers(4)]
         return sounds.coloured(rng, np.resize(make(rng, min(length, 10 * RATE)), length), 6)

@@ -21,8 +21,6 @@ def calibrate(samples: Samples, rate: int, array: Array, azimuth: float = 0) -> 
     gains = np.clip(survey.decibels - np.median(survey.decibels), -30, 30).round(2)
     if geometry := Geometry.of(array):
         if survey.clarity(everyone) < CLEAR:
-            raise InputError(
-                "No talker stood out. Try again in quiet, talking all the while from 1 to 2 m away."
-            )
+            raise InputError("No talker stood out. Try again in quiet, talking all the while from 1 to 2 m away.")
         array = array.mounted(azimuth - survey.locate(geometry, everyone).azimuth)
     return array.model_copy(update={"gains": tuple(gains.tolist()), "names": ()})

@@ -33,9 +33,7 @@ def bootstrap(errors: Sequence[int], words: Sequence[int]) -> Interval | None:
     if len(words) < 2 or not sum(words):
         return None
     rng, counts = np.random.default_rng(0), np.array([errors, words])
-    totals = np.array(
-        [counts[:, rng.integers(len(words), size=len(words))].sum(1) for _ in range(_RESAMPLES)]
-    )
+    totals = np.array([counts[:, rng.integers(len(words), size=len(words))].sum(1) for _ in range(_RESAMPLES)])
     low, high = np.percentile(100 * totals[:, 0] / np.maximum(totals[:, 1], 1), [2.5, 97.5])
     return float(low), float(high)
 
@@ -55,9 +53,7 @@ def rows_of(results: Mapping[str, Sequence[Result]]) -> list[Row]:
         words = [result.words for result in firsts]
         for number, (name, each) in enumerate(results.items()):
             errors = [result.errors for result in by_condition(each)[condition]]
-            change = bootstrap(
-                [count - first.errors for count, first in zip(errors, firsts, strict=True)], words
-            )
+            change = bootstrap([count - first.errors for count, first in zip(errors, firsts, strict=True)], words)
             summary = asdict(summarise(condition, by_condition(each)[condition]))
             rows.append(
                 Row(
@@ -70,9 +66,7 @@ def rows_of(results: Mapping[str, Sequence[Result]]) -> list[Row]:
     return rows
 
 
-def comparison(
-    choices: Mapping[str, Settings], recordings: Sequence[Recording], progress: Progress
-) -> list[Row]:
+def comparison(choices: Mapping[str, Settings], recordings: Sequence[Recording], progress: Progress) -> list[Row]:
     results, loaded, model = {}, None, None
     for name, settings in choices.items():
         wanted = settings.model, settings.lexicon, settings.threads

@@ -35,19 +35,15 @@ def examine(samples: Samples, rate: int, array: Array | None) -> list[Finding]:
     if not microphones.any():
         return [Finding(True, f"The input {ONLY_ZEROS}")]
     if array and (shift := channel_shift(samples, array)):
-        return [
-            Finding(
-                True, f"The channels are rotated by {shift}: the silent ones are out of place. Record again."
-            )
-        ]
+        return [Finding(True, f"The channels are rotated by {shift}: the silent ones are out of place. Record again.")]
     faults = dict(_channel_faults(microphones, survey, channels))
     sound = [index for index in range(len(channels)) if index not in faults]
     faults |= _inversions(survey, sound, array)
-    findings = [
-        Finding(True, f"Channel {channels[index]} {fault}") for index, fault in sorted(faults.items())
-    ]
+    findings = [Finding(True, f"Channel {channels[index]} {fault}") for index, fault in sorted(faults.items())]
     for index in np.flatnonzero(np.abs(offsets := microphones.mean(0)) > 0.02):
-        message = f"Channel {channels[index]} has a DC offset of {offsets[index]:+.0%} of full scale, which wastes range."
+        message = (
+            f"Channel {channels[index]} has a DC offset of {offsets[index]:+.0%} of full scale, which wastes range."
+        )
         findings += [Finding(True, message)] if index not in faults else []
     sound = [index for index in sound if index not in faults]
     if (geometry := Geometry.of(array)) and len(sound) > 1:
@@ -81,9 +77,7 @@ def _inversions(survey: Survey, sound: list[int], array: Array | None) -> dict[i
     if len(sound) < 2:
         return {}
     positions = np.array(array.positions)[sound] if array else None
-    distances = (
-        np.array(0.3) if positions is None else np.linalg.norm(positions[:, None] - positions, axis=-1)
-    )
+    distances = np.array(0.3) if positions is None else np.linalg.norm(positions[:, None] - positions, axis=-1)
     close = (HERTZ[:, None, None] > 90) & (HERTZ[:, None, None] * distances < SPEED_OF_SOUND / 4)
     together = (survey.coherence[:, sound][:, :, sound].real * close).sum(0) / np.maximum(close.sum(0), 1)
     np.fill_diagonal(together, 0)
@@ -95,9 +89,7 @@ def _inversions(survey: Survey, sound: list[int], array: Array | None) -> dict[i
 
 def _geometry_finding(survey: Survey, geometry: Geometry, sound: list[int], channels: list[int]) -> Finding:
     if survey.clarity(sound) < CLEAR:
-        return Finding(
-            False, "No sound stood out, so the channels' order was not checked. Talk while it listens."
-        )
+        return Finding(False, "No sound stood out, so the channels' order was not checked. Talk while it listens.")
     fit = survey.locate(geometry, sound)
     swaps = {
         (a, b): survey.locate(geometry, sound, [{a: b, b: a}.get(index, index) for index in sound]).quality

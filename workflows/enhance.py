@@ -25,9 +25,7 @@ def enhanced(
             yield from front_end.push(block)
         yield from front_end.drain()
 
-    return (
-        out.signal.samples for out in outputs() if isinstance(out, Routed) and isinstance(out.signal, Audio)
-    )
+    return (out.signal.samples for out in outputs() if isinstance(out, Routed) and isinstance(out.signal, Audio))
 
 
 def write_mono(pieces: Iterable[Mono], target: Path) -> None:

@@ -73,13 +73,9 @@ def evaluate(recognizer: Recognizer, recordings: Sequence[Recording], settings: 
         steered = settings.updated({"look": recording.look}) if settings.look is None else settings
         began = time.process_time()
         with open_audio(recording.audio) as audio:
-            *events, done = transcribe(
-                recognizer, audio, Array.load(name) if name else None, steered.for_stream()
-            )
+            *events, done = transcribe(recognizer, audio, Array.load(name) if name else None, steered.for_stream())
         assert isinstance(done, Done)
-        finals = sorted(
-            (event for event in events if isinstance(event, Final)), key=lambda final: final.start
-        )
+        finals = sorted((event for event in events if isinstance(event, Final)), key=lambda final: final.start)
         yield Result(recording, finals, done.duration, time.process_time() - began)
 
 
@@ -96,6 +92,4 @@ def summarise(condition: str, results: Sequence[Result]) -> Summary:
     median, worst = np.percentile(angles, [50, 95]).tolist() if angles else (None, None)
     seconds = sum(result.seconds for result in results)
     cpu = sum(result.cpu_seconds for result in results) / seconds if seconds else None
-    return Summary(
-        condition, len(results), words, errors, 100 * errors / words if words else None, median, worst, cpu
-    )
+    return Summary(condition, len(results), words, errors, 100 * errors / words if words else None, median, worst, cpu)

@@ -22,9 +22,7 @@ def open_source(settings: Settings) -> Iterator[tuple[LiveSource, Array | None]]
         raise InputError("Give a device or a file, not both.")
     settings.check_live()
     array = settings.load_array()
-    source = (
-        Playback(settings.file) if settings.file else Microphone(settings.device, array, settings.channels)
-    )
+    source = Playback(settings.file) if settings.file else Microphone(settings.device, array, settings.channels)
     with contextlib.closing(source):
         array = source.array if isinstance(source, Microphone) else array
         FrontEnd(settings.for_stream(), array, source.rate, source.channels)

@@ -40,9 +40,7 @@ def read_manifest(path: Path, needs_text: bool = True) -> list[Recording]:
     if not lines:
         raise InputError(f"{path} is empty. List the recordings in it.")
     recordings = (
-        _from_json(path, lines)
-        if lines[0][1].lstrip().startswith("{")
-        else _from_table(path, lines, needs_text)
+        _from_json(path, lines) if lines[0][1].lstrip().startswith("{") else _from_table(path, lines, needs_text)
     )
     if not recordings:
         raise InputError(f"{path} has a header and no rows. List the recordings in it.")

@@ -32,9 +32,7 @@ class Archive:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             (folder / MANIFEST).touch()
         except OSError as error:
-            raise InputError(
-                f"Cannot record to {folder}: {error.strerror}. Choose another folder."
-            ) from error
+            raise InputError(f"Cannot record to {folder}: {error.strerror}. Choose another folder.") from error
         self._used = 0
 
     def recorder(self, name: str, stream: Stream, array: Array | None) -> "Recorder":
@@ -43,9 +41,7 @@ class Archive:
     def spend(self, size: int | None) -> None:
         """Count bytes that were written, or with None measure the folder. Raises once the quota is used up."""
         with self._lock:
-            self._used = (
-                sum(f.stat().st_size for f in self.folder.iterdir()) if size is None else self._used + size
-            )
+            self._used = sum(f.stat().st_size for f in self.folder.iterdir()) if size is None else self._used + size
             if self._used >= self._quota:
                 raise OSError(f"its quota of {self._quota / 1e9:g} GB is used up")
 
@@ -113,11 +109,7 @@ class Recorder:
     def _write(self, start: float, samples: Samples) -> None:
         last = self._segments[-1] if self._segments else None
         try:
-            if (
-                not last
-                or start > last.end + 1e-6
-                or (start - last.start > _SEGMENT_SECONDS and self._is_settled)
-            ):
+            if not last or start > last.end + 1e-6 or (start - last.start > _SEGMENT_SECONDS and self._is_settled):
                 self._segments.append(last := self._open(start))
             last.file.write(np.clip(np.nan_to_num(samples), -1, 1) if samples.dtype.kind == "f" else samples)
             last.end, size = self._stream.seconds, last.path.stat().st_size
@@ -131,13 +123,8 @@ class Recorder:
         folder, stream = self._archive.folder, self._stream
         if self._array:
             self._array.save(folder / f"{self._stem}.toml")
-        path = (
-            folder
-            / f"{self._stem}-{round(start * 1000)}.{'flac' if stream.channels <= _FLAC_CHANNELS else 'wav'}"
-        )
-        return _Segment(
-            path, soundfile.SoundFile(path, "w", stream.rate, stream.channels, "PCM_24"), start, start
-        )
+        path = folder / f"{self._stem}-{round(start * 1000)}.{'flac' if stream.channels <= _FLAC_CHANNELS else 'wav'}"
+        return _Segment(path, soundfile.SoundFile(path, "w", stream.rate, stream.channels, "PCM_24"), start, start)
 
     def _finish(self, keep: int) -> None:
         while len(self._segments) > keep:
@@ -158,7 +145,5 @@ class Recorder:
             cause = getattr(error, "strerror", None) or (
                 str(error) if isinstance(error, OSError) else "the disk is full"
             )
-            message = (
-                f"Recording has stopped: {cause}. Recognition goes on. Make room in the server's folder."
-            )
+            message = f"Recording has stopped: {cause}. Recognition goes on. Make room in the server's folder."
             self._warnings.append(Notice(type="warning", code="recording_stopped", message=message))

@@ -15,7 +15,8 @@ from beamscribe.workflows.outputs import writing
 _PAGE = """<!doctype html><html lang="en"><meta charset="utf-8"><title>Beamscribe evaluation</title>
 <style>body{{font:15px system-ui;max-width:64rem;margin:2rem auto}}img{{display:block;max-width:100%}}
 table{{border-collapse:collapse}}td,th{{padding:.3em .7em;border-bottom:1px solid #ccc;text-align:left}}</style>
-<h1>Evaluation</h1><p>Intervals hold 95 %, by a bootstrap over recordings. A change is paired with the first settings.</p>
+<h1>Evaluation</h1><p>Intervals hold 95 %, by a bootstrap over recordings.
+A change is paired with the first settings.</p>
 <table>{table}</table>{plots}</html>
 """
 

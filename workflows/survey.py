@@ -43,9 +43,7 @@ class Survey:
 
     def __init__(self, microphones: Samples, rate: int) -> None:
         if len(microphones) < rate // 2:
-            raise InputError(
-                "There is under half a second of audio. Give a few seconds, with someone talking."
-            )
+            raise InputError("There is under half a second of audio. Give a few seconds, with someone talking.")
         samples = soxr.resample(np.ascontiguousarray(np.nan_to_num(microphones)), rate, RATE)
         spectra = signal.stft(samples - samples.mean(0), nperseg=_WINDOW, axis=0)[2].astype(np.complex128)
         power = (np.abs(spectra[_BAND]) ** 2).sum(0)
@@ -59,9 +57,7 @@ class Survey:
         self.coherence: NDArray[np.complex128] = phases @ phases.conj().mT / max(1, phases.shape[-1])
         """(bins, microphones, microphones)."""
         size = _WINDOW * _UPSAMPLING
-        self._correlations = (
-            fft.irfft(self.coherence * _BAND[:, None, None], size, axis=0) * size / 2 / _BAND.sum()
-        )
+        self._correlations = fft.irfft(self.coherence * _BAND[:, None, None], size, axis=0) * size / 2 / _BAND.sum()
 
     def clarity(self, among: Sequence[int]) -> float:
         """How far the sound comes from one place, from about 0 to 1."""
@@ -76,6 +72,4 @@ class Survey:
         delays = np.stack([geometry.delays_from(azimuths, *ring) for ring in geometry.rings])
         lags = np.rint((delays[..., here] - delays[..., there]) * RATE * _UPSAMPLING).astype(int)
         response = self._correlations[lags, first, second].mean(-1).max(0)
-        return Fit(
-            geometry.fold(azimuths[response.argmax()]), float(response.max()) / (self.clarity(among) + 1e-9)
-        )
+        return Fit(geometry.fold(azimuths[response.argmax()]), float(response.max()) / (self.clarity(among) + 1e-9))

@@ -34,13 +34,9 @@ logger = logging.getLogger(__name__)
 class Plan(Recipe):
     """A recipe, and the copies of the speech that it is trained on besides the speech itself."""
 
-    near_copies: int = Field(
-        4, ge=0, le=50, description="Copies at other speeds, with mild colouring and noise."
-    )
+    near_copies: int = Field(4, ge=0, le=50, description="Copies at other speeds, with mild colouring and noise.")
     far_copies: int = Field(0, ge=0, le=50, description="Copies through noisy rooms and the front end.")
-    flat_copies: int = Field(
-        0, ge=0, le=50, description="Copies in white noise, as universal compensation needs."
-    )
+    flat_copies: int = Field(0, ge=0, le=50, description="Copies in white noise, as universal compensation needs.")
     rooms: Path | None = Field(None, description="A folder of room responses; unset simulates them.")
     noise: Path | None = Field(None, description="A folder of noises; unset synthesises them.")
 
@@ -54,9 +50,7 @@ class Plan(Recipe):
 
 
 def _some(problems: Sequence[str], between: str) -> str:
-    return between.join(problems[:_NAMED]) + f"{between}and {len(problems) - _NAMED} more" * (
-        len(problems) > _NAMED
-    )
+    return between.join(problems[:_NAMED]) + f"{between}and {len(problems) - _NAMED} more" * (len(problems) > _NAMED)
 
 
 def _read(path: Path) -> Samples:
@@ -74,9 +68,7 @@ def _utterances(recording: Recording, audio: Path, settings: Settings) -> Iterat
     """Several channels go through the front end. A recording whose utterances have times is cut at them."""
     samples, name = _read(audio), settings.array or recording.array
     if samples.shape[1] > 1:
-        steered = settings.overridden(
-            {"look": recording.look if settings.look is None else None}
-        ).for_stream()
+        steered = settings.overridden({"look": recording.look if settings.look is None else None}).for_stream()
         samples = np.concatenate(
             list(enhanced([samples], Array.load(name) if name else None, RATE, samples.shape[1], steered))
         )
@@ -95,9 +87,7 @@ def read_corpus(
     """In order of talker. Unknown words and unusable files are all named at once."""
     words = sorted({word for recording in recordings for word in plain_words(recording.text)})
     unknown, corpus = [word for word in words if not can_say(word)], list[Speech]()
-    problems = [
-        f"These words have no pronunciation: {_some(unknown, ', ')}. Add them to the lexicon."
-    ] * bool(unknown)
+    problems = [f"These words have no pronunciation: {_some(unknown, ', ')}. Add them to the lexicon."] * bool(unknown)
     for recording in recordings:
         try:
             if not (audio := recording.close if close else recording.audio):
@@ -112,11 +102,7 @@ def read_corpus(
 
 def _folder(folder: Path | None) -> list[Samples]:
     files = (
-        [
-            file
-            for file in sorted(folder.rglob("*"))
-            if file.suffix.lower() in (".wav", ".flac", ".ogg", ".mp3")
-        ]
+        [file for file in sorted(folder.rglob("*")) if file.suffix.lower() in (".wav", ".flac", ".ogg", ".mp3")]
         if folder
         else []
     )
@@ -127,33 +113,19 @@ def _folder(folder: Path | None) -> list[Samples]:
 
 def augmenter_for(plan: Plan, corpus: Sequence[Speech], settings: Settings) -> Augmenter:
     array, responses = settings.load_array(), _folder(plan.rooms)
-    if (
-        len(
-            sizes := {response.shape[1] for response in responses}
-            | ({len(array.positions)} if array else set())
-        )
-        > 1
-    ):
-        raise InputError(
-            f"The array and the responses in {plan.rooms} must have one number of channels, not {sizes}."
-        )
+    if len(sizes := {response.shape[1] for response in responses} | ({len(array.positions)} if array else set())) > 1:
+        raise InputError(f"The array and the responses in {plan.rooms} must have one number of channels, not {sizes}.")
     voices = [speech.samples for speech in corpus[:: 1 + len(corpus) // 200]]
-    return Augmenter(
-        voices, array, settings.for_stream(), responses, [noise[:, 0] for noise in _folder(plan.noise)]
-    )
+    return Augmenter(voices, array, settings.for_stream(), responses, [noise[:, 0] for noise in _folder(plan.noise)])
 
 
 def copies(plan: Plan, corpus: Sequence[Speech], augmenter: Augmenter) -> list[Speech]:
     makers = (
-        [augmenter.near] * plan.near_copies
-        + [augmenter.far] * plan.far_copies
-        + [with_flat_noise] * plan.flat_copies
+        [augmenter.near] * plan.near_copies + [augmenter.far] * plan.far_copies + [with_flat_noise] * plan.flat_copies
     )
     jobs, made = [(make, scene) for make in makers for scene in scenes_of(corpus)], []
     workers = Parallel(usable_cores() if plan.far_copies else 1, return_as="generator", max_nbytes=None)
-    for done, scene in enumerate(
-        workers(delayed(make)(scene, seed) for seed, (make, scene) in enumerate(jobs)), 1
-    ):
+    for done, scene in enumerate(workers(delayed(make)(scene, seed) for seed, (make, scene) in enumerate(jobs)), 1):
         made += scene
         if done * len(makers) % len(jobs) == 0:
             logger.info("Made copy %d of %d", done * len(makers) // len(jobs), len(makers))
@@ -163,9 +135,7 @@ def copies(plan: Plan, corpus: Sequence[Speech], augmenter: Augmenter) -> list[S
 def train(recordings: Sequence[Recording], lexicon: Lexicon, plan: Plan, settings: Settings) -> Hmm:
     """The model's vocabulary is the words of the recordings."""
     corpus = read_corpus(recordings, settings, lexicon.get)
-    if not (
-        used := {word: lexicon[word] for word in sorted({word for speech in corpus for word in speech.words})}
-    ):
+    if not (used := {word: lexicon[word] for word in sorted({word for speech in corpus for word in speech.words})}):
         raise InputError("The table has no text. Training needs the words of each recording.")
     augmenter = augmenter_for(plan, corpus, settings)
     inventory, aligned = align(corpus, used, plan.units)
@@ -178,9 +148,7 @@ def train(recordings: Sequence[Recording], lexicon: Lexicon, plan: Plan, setting
 
 def adapted(model: Hmm, recordings: Sequence[Recording], methods: Sequence[str], settings: Settings) -> Hmm:
     """A recording with no text is taken to say what the model hears in it."""
-    methods = [method.strip().lower() for method in methods] or DEFAULT_METHODS.get(
-        model.recipe.scorer, ("durations",)
-    )
+    methods = [method.strip().lower() for method in methods] or DEFAULT_METHODS.get(model.recipe.scorer, ("durations",))
     for method in methods:
         try:
             if method not in (*METHODS, "sdcn"):

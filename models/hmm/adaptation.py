@@ -54,14 +54,10 @@ def with_sdcn(model: Hmm, far: Sequence[Speech], close: Sequence[Speech]) -> Hmm
     if "cepstra" not in chain or {"bsdcn", "cdcn"} & set(chain) or model.recipe.scorer == "pmc":
         raise ModelError("SDCN needs a model on cepstra that has no compensation of its own.")
     at = chain.index("cepstra") + 1
-    pairs = [
-        (z, x[: len(z)]) for z, x in zip(_features(model, far, at), _features(model, close, at), strict=True)
-    ]
+    pairs = [(z, x[: len(z)]) for z, x in zip(_features(model, far, at), _features(model, close, at), strict=True)]
     span = slice(at, at + ("sdcn" in chain))
     chain[span], transforms[span] = (
         ["sdcn"],
         [Sdcn.from_pairs([z[: len(x)] for z, x in pairs], [x for _, x in pairs])],
     )
-    return replace(
-        model, recipe=Recipe(**model.recipe.model_dump() | {"transforms": chain}), transforms=transforms
-    )
+    return replace(model, recipe=Recipe(**model.recipe.model_dump() | {"transforms": chain}), transforms=transforms)

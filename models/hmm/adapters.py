@@ -32,9 +32,7 @@ class Map:
         return self._current
 
     def _means(self, means: Frames) -> Floats:
-        adapted: Floats = (_MAP_PRIOR_FRAMES * means + self._sums) / (
-            _MAP_PRIOR_FRAMES + self._counts[..., None]
-        )
+        adapted: Floats = (_MAP_PRIOR_FRAMES * means + self._sums) / (_MAP_PRIOR_FRAMES + self._counts[..., None])
         return adapted
 
 
@@ -82,9 +80,7 @@ class Aaplr(Maplr):
 
     def learn(self, data: Labelled) -> Scorer:
         both = [data] if self._data is None else [self._data, data]
-        self._data = Labelled(
-            *(np.concatenate(part)[-_REMEMBERED_FRAMES:] for part in zip(*both, strict=True))
-        )
+        self._data = Labelled(*(np.concatenate(part)[-_REMEMBERED_FRAMES:] for part in zip(*both, strict=True)))
         super().learn(data)
         scorer, (frames, symbols) = self._current, self._data
         for _ in range(self._STEPS):
@@ -94,7 +90,7 @@ class Aaplr(Maplr):
             pull[right] += posteriors[right]
             weights = (shares(scorer.components(frames), axis=1) * pull[:, None]).transpose(1, 2, 0)
             residuals = weights @ frames - weights.sum(-1, keepdims=True) * means
-            scorer = scorer.with_means(means + self._STEP_SIZE * self._shift(residuals))
+            scorer = scorer.with_means(means + self._shift(self._STEP_SIZE * residuals))
         return scorer
 
 

@@ -27,9 +27,7 @@ Samples = NDArray[np.float32]
 def _triangles(warp: float) -> Frames:
     """(257 bins, bands), from 80 Hz to 7.2 kHz times `warp`."""
     edges = warp * 700 * np.expm1(np.linspace(np.log1p(80 / 700), np.log1p(7200 / 700), NUM_BANDS + 2))
-    rows = [
-        np.interp(fft.rfftfreq(512, 1 / RATE), edges[band : band + 3], [0, 1, 0]) for band in range(NUM_BANDS)
-    ]
+    rows = [np.interp(fft.rfftfreq(512, 1 / RATE), edges[band : band + 3], [0, 1, 0]) for band in range(NUM_BANDS)]
     return np.array([row / row.sum() for row in rows], np.float32).T
 
 
@@ -40,9 +38,7 @@ def _all_pole(power: Frames) -> Frames:
     order = np.arange(_LPC_ORDER)
     predictor = np.linalg.solve(lags[:, abs(order[:, None] - order)], lags[:, 1:, None])[..., 0]
     error = lags[:, :1] - (predictor * lags[:, 1:]).sum(1, keepdims=True)
-    smooth: Frames = (error / np.abs(fft.rfft(np.insert(-predictor, 0, 1, axis=1), 512)) ** 2).astype(
-        np.float32
-    )
+    smooth: Frames = (error / np.abs(fft.rfft(np.insert(-predictor, 0, 1, axis=1), 512)) ** 2).astype(np.float32)
     return smooth
 
 
@@ -53,9 +49,7 @@ def pitches(samples: Samples) -> list[float]:
     power[:, :9] = power[:, 160:] = 0
     correlation, shortest = fft.irfft(power), RATE // 400
     periods = correlation[:, shortest : RATE // 70]
-    found: list[float] = (RATE / (shortest + periods.argmax(1)))[
-        periods.max(1) > 0.7 * correlation[:, 0]
-    ].tolist()
+    found: list[float] = (RATE / (shortest + periods.argmax(1)))[periods.max(1) > 0.7 * correlation[:, 0]].tolist()
     return found
 
 
@@ -84,7 +78,5 @@ class Bands:
         self._waiting = np.zeros(_MARGIN + 1, np.float32) if last else heard[count * HOP :]
         spectra = fft.rfft(as_strided(emphasised, (count, len(_WINDOW)), (4 * HOP, 4)) * _WINDOW, 512)
         power = spectra.real**2 + spectra.imag**2
-        bands: Frames = np.log(
-            (_all_pole(power) if self._lpc else power) @ _triangles(self.warp) + np.float32(1e-16)
-        )
+        bands: Frames = np.log((_all_pole(power) if self._lpc else power) @ _triangles(self.warp) + np.float32(1e-16))
         return bands

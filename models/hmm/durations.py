@@ -27,9 +27,7 @@ def count_durations(alignments: Iterable[Symbols], parents: Symbols) -> Frames:
 
 def updated_durations(counts: Frames, observed: Frames) -> Frames:
     """The Dirichlet posterior, with the old histogram as a prior worth at most 20 visits."""
-    posterior: Frames = (
-        counts * np.minimum(1, _PRIOR_VISITS / (counts.sum(1, keepdims=True) + 1e-6)) + observed
-    )
+    posterior: Frames = counts * np.minimum(1, _PRIOR_VISITS / (counts.sum(1, keepdims=True) + 1e-6)) + observed
     return posterior
 
 

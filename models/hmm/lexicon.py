@@ -55,7 +55,5 @@ def look_up(word: str) -> list[tuple[str, ...]]:
 
 def within(phones: tuple[str, ...], known: set[str]) -> tuple[str, ...]:
     return tuple(
-        near
-        for phone in phones
-        for near in (phone if phone in known else _STAND_INS.get(phone, phone)).split()
+        near for phone in phones for near in (phone if phone in known else _STAND_INS.get(phone, phone)).split()
     )

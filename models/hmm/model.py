@@ -4,7 +4,7 @@ import pathlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import BaseModel
@@ -35,11 +35,7 @@ _CONFIDENT = 0.6
 
 def find_hmm(model: str) -> pathlib.Path | None:
     """The folder of `model`, if it is an HMM."""
-    folder = (
-        pathlib.Path(__file__).parent / BUNDLED
-        if model.lower() == BUNDLED
-        else pathlib.Path(model).expanduser()
-    )
+    folder = pathlib.Path(__file__).parent / BUNDLED if model.lower() == BUNDLED else pathlib.Path(model).expanduser()
     return folder if (folder / _DESCRIPTION).is_file() else None
 
 
@@ -55,9 +51,7 @@ class Features:
 
     def __init__(self, recipe: Recipe, transforms: Sequence[Parameters]) -> None:
         self._bands = Bands(recipe.spectrum == "lpc", recipe.vtln)
-        self._transforms = [
-            TRANSFORMS[name](each) for name, each in zip(recipe.chain, transforms, strict=False)
-        ]
+        self._transforms = [TRANSFORMS[name](each) for name, each in zip(recipe.chain, transforms, strict=False)]
 
     def __call__(self, samples: Samples, last: bool = True) -> Frames:
         frames = self._bands(samples, last)
@@ -70,12 +64,12 @@ class Features:
 class Hmm:
     """State 0 is silence. `durations` has a histogram for each state, and `parents` its context-free twin."""
 
-    frame_samples: ClassVar[int] = HOP
-    beam: ClassVar[float] = 22.0
-    max_active: ClassVar[int] = 1000
-    tolerance: ClassVar[float] = 0.8
-    word_tail: ClassVar[float] = 0.0
-    streams_per_core: ClassVar[int] = 12
+    frame_samples = HOP
+    beam = 22.0
+    max_active = 1000
+    tolerance = 0.8
+    word_tail = 0.0
+    streams_per_core = 12
 
     recipe: Recipe
     lexicon: Lexicon
@@ -95,16 +89,10 @@ class Hmm:
             )
 
             def group(prefix: str) -> Parameters:
-                return {
-                    name.removeprefix(prefix): value
-                    for name, value in tensors.items()
-                    if name.startswith(prefix)
-                }
+                return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}
 
             recipe = described.recipe
-            lexicon = {
-                word: [tuple(text.split()) for text in texts] for word, texts in described.lexicon.items()
-            }
+            lexicon = {word: [tuple(text.split()) for text in texts] for word, texts in described.lexicon.items()}
             transforms = [group(f"transform{index}.") for index in range(len(recipe.chain))]
             parts = (
                 tensors["parents"],
@@ -128,18 +116,14 @@ class Hmm:
         groups = {f"transform{index}": each for index, each in enumerate(self.transforms)} | {
             "scorer": self.scorer.parameters
         }
-        tensors |= {
-            f"{prefix}.{name}": value for prefix, group in groups.items() for name, value in group.items()
-        }
+        tensors |= {f"{prefix}.{name}": value for prefix, group in groups.items() for name, value in group.items()}
         # With every choice written out, the folder does not depend on a later release's defaults.
         recipe = Recipe(
             **self.recipe.model_dump() | {"transforms": self.recipe.chain, "cepstra": self.recipe.num_cepstra}
         )
         lexicon = {word: [" ".join(phones) for phones in ways] for word, ways in self.lexicon.items()}
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / _TENSORS).write_bytes(
-            save({name: np.ascontiguousarray(value) for name, value in tensors.items()})
-        )
+        (folder / _TENSORS).write_bytes(save({name: np.ascontiguousarray(value) for name, value in tensors.items()}))
         description = _Description(recipe=recipe, states=self.states, lexicon=lexicon)
         (folder / _DESCRIPTION).write_text(description.model_dump_json() + "\n", encoding="utf-8")
 

@@ -63,9 +63,7 @@ class Adapter(Protocol):
 def pooled(utterances: Sequence[Labelled], most: int = 200_000) -> Labelled:
     """Up to about `most` frames, evenly from all the utterances."""
     step = 1 + sum(len(each.symbols) for each in utterances) // most
-    frames, symbols = (
-        np.concatenate([part[::step] for part in parts]) for parts in zip(*utterances, strict=True)
-    )
+    frames, symbols = (np.concatenate([part[::step] for part in parts]) for parts in zip(*utterances, strict=True))
     return Labelled(frames, symbols)
 
 

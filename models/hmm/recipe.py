@@ -24,9 +24,7 @@ _SCORERS_OF = {"bias": ("mlp",), "tuning": ("mlp",)}
 
 
 def _names(text: object) -> object:
-    return (
-        [name.strip().lower() for name in text.split(",") if name.strip()] if isinstance(text, str) else text
-    )
+    return [name.strip().lower() for name in text.split(",") if name.strip()] if isinstance(text, str) else text
 
 
 class Recipe(BaseModel):
@@ -38,22 +36,14 @@ class Recipe(BaseModel):
         (), max_length=8, description="From bands to features, in order. Unset suits the scorer."
     )
     cepstra: int = Field(0, ge=0, le=32, description="How many to keep; 0 is 20 for `mlp` and 13 otherwise.")
-    units: Literal["triphones", "phones", "words"] = Field(
-        "triphones", description="What has a model of its own."
-    )
-    durations: Literal["geometric", "gamma", "counted"] = Field(
-        "geometric", description="How long states last."
-    )
-    scorer: Literal["mlp", "gmm", "vq", "pmc", "universal"] = Field(
-        "mlp", description="From features to scores."
-    )
+    units: Literal["triphones", "phones", "words"] = Field("triphones", description="What has a model of its own.")
+    durations: Literal["geometric", "gamma", "counted"] = Field("geometric", description="How long states last.")
+    scorer: Literal["mlp", "gmm", "vq", "pmc", "universal"] = Field("mlp", description="From features to scores.")
     mixtures: int = Field(8, ge=1, le=64, description="Gaussians a state, at most.")
     width: int = Field(384, ge=8, le=1024, description="Units in each of the MLP's three hidden layers.")
     epochs: int = Field(6, ge=1, le=100, description="Passes of the MLP over its data.")
     word_penalty: float = Field(5, ge=-20, le=100, description="Nats that each word costs.")
-    adapter: AdapterName | Literal["none"] = Field(
-        "none", description="How the model adapts to each live talker."
-    )
+    adapter: AdapterName | Literal["none"] = Field("none", description="How the model adapts to each live talker.")
 
     @property
     def chain(self) -> tuple[str, ...]:
@@ -65,20 +55,14 @@ class Recipe(BaseModel):
 
     def check_adapter(self, name: str) -> None:
         if self.scorer not in (scorers := _SCORERS_OF.get(name, ("gmm",))):
-            raise ValueError(
-                f"`{name}` adapts the scorer `{scorers[0]}`, and this model's is `{self.scorer}`"
-            )
+            raise ValueError(f"`{name}` adapts the scorer `{scorers[0]}`, and this model's is `{self.scorer}`")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         chain = self.chain
         turns = [index for index, name in enumerate(chain) if name in _FROM_BANDS]
-        if len(turns) != 1 or any(
-            (name in _ON_BANDS) != (index < turns[0]) for index, name in enumerate(chain)
-        ):
-            raise ValueError(
-                f"transforms must be any of {_ON_BANDS}, then one of {_FROM_BANDS}, then the others"
-            )
+        if len(turns) != 1 or any((name in _ON_BANDS) != (index < turns[0]) for index, name in enumerate(chain)):
+            raise ValueError(f"transforms must be any of {_ON_BANDS}, then one of {_FROM_BANDS}, then the others")
         if any(name in _ON_CEPSTRA and chain[index - 1] != "cepstra" for index, name in enumerate(chain)):
             raise ValueError(f"{_ON_CEPSTRA} must come straight after `cepstra`")
         widening = [name for name in chain if name in ("gabor", "deltas", "splice", "lda")]

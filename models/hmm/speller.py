@@ -25,9 +25,7 @@ def state_names(word: str, phones: tuple[str, ...], units: str) -> list[tuple[st
         return [(f"{word}.{index}",) * 2 for index in range(min(max(3 * len(phones), 5), 12))]
     names = []
     for before, phone, after in zip(("", *phones), phones, (*phones[1:], ""), strict=False):
-        for index, context in enumerate(
-            [f"{before}-{phone}", f"{before}-{phone}+{after}/{word}", f"{phone}+{after}"]
-        ):
+        for index, context in enumerate([f"{before}-{phone}", f"{before}-{phone}+{after}/{word}", f"{phone}+{after}"]):
             names.append((f"{context if units == 'triphones' else phone}.{index}", f"{phone}.{index}"))
     return names
 
@@ -51,8 +49,7 @@ class StateSpeller:
         self._numbers = {name: number for number, name in enumerate(states)}
         self._phones = {name.rpartition(".")[0] for name in states}
         self._weights = [
-            [(_DURATION_WEIGHT * math.log(p), _DURATION_WEIGHT * math.log(1 - p)) for p in row]
-            for row in leaving
+            [(_DURATION_WEIGHT * math.log(p), _DURATION_WEIGHT * math.log(1 - p)) for p in row] for row in leaving
         ]
         self._lexicon, self._units, self._word_penalty = lexicon, units, word_penalty
         self.remedy = (
@@ -79,9 +76,7 @@ class StateSpeller:
                 for chain in self.chains(word):
                     exits, label = [(ENTRY, -self._word_penalty)], labels.setdefault(f" {word}", len(labels))
                     for symbol in chain:
-                        rows += [
-                            (number, source, state + 1, symbol, label, weight) for source, weight in exits
-                        ]
+                        rows += [(number, source, state + 1, symbol, label, weight) for source, weight in exits]
                         exits, label, last = [], NO_LABEL, state + len(self._weights[symbol])
                         for leave, stay in self._weights[symbol]:
                             state += 1

@@ -13,7 +13,8 @@ from beamscribe.models.hmm.lexicon import Lexicon
 from beamscribe.models.hmm.model import Hmm
 from beamscribe.models.hmm.parts import SILENCE, Frames, Labelled, Parameters, Symbols
 from beamscribe.models.hmm.recipe import Recipe
-from beamscribe.models.hmm.scorers import SCORERS, Gmm
+from beamscribe.models.hmm.scorers import SCORERS
+from beamscribe.models.hmm.scorers.gmm import Gmm
 from beamscribe.models.hmm.speller import StateSpeller, state_names
 from beamscribe.models.hmm.transforms import TRANSFORMS
 from beamscribe.models.language import Automaton, Speller, compile_decoder
@@ -71,9 +72,7 @@ class Inventory(NamedTuple):
 
 def sentence_graph(words: Sequence[str], speller: Speller) -> Graph:
     arcs = [WordArc(index, index + 1, word) for index, word in enumerate(words)] or [WordArc(0, 0)]
-    return compile_decoder(
-        Automaton("The text", True, len(words) + 1, arcs, {len(words): 0.0}), speller
-    ).graph
+    return compile_decoder(Automaton("The text", True, len(words) + 1, arcs, {len(words): 0.0}), speller).graph
 
 
 def force_align(graph: Graph, scores: Frames) -> Symbols | None:
@@ -96,9 +95,7 @@ def _flat_start(frames: Frames, chain: list[int]) -> Symbols:
     return symbols
 
 
-def _run(
-    name: str, parameters: Parameters, talkers: Sequence[str], utterances: Iterable[Frames]
-) -> Iterable[Frames]:
+def _run(name: str, parameters: Parameters, talkers: Sequence[str], utterances: Iterable[Frames]) -> Iterable[Frames]:
     """Each run of one talker's utterances goes through one instance, as it would live."""
     for index, frames in enumerate(utterances):
         if index == 0 or talkers[index] != talkers[index - 1]:
@@ -127,14 +124,10 @@ def align(corpus: Sequence[Speech], lexicon: Lexicon, units: str) -> tuple[Inven
     speller = StateSpeller(inventory.states, [[0.3]] * len(inventory.states), lexicon, units, 0)
     chains = [[state for word in speech.words for state in speller.chains(word)[0]] for speech in corpus]
     rough = [
-        speech._replace(
-            symbols=_flat_start(Bands(False, False)(speech.samples, True).mean(1, keepdims=True), chain)
-        )
+        speech._replace(symbols=_flat_start(Bands(False, False)(speech.samples, True).mean(1, keepdims=True), chain))
         for speech, chain in zip(corpus, chains, strict=True)
     ]
-    features = list(
-        _features(Recipe(scorer="gmm", transforms=("level", "cepstra", "cms", "deltas")), rough)[1]
-    )
+    features = list(_features(Recipe(scorer="gmm", transforms=("level", "cepstra", "cms", "deltas")), rough)[1])
     graphs, everything = (
         [sentence_graph(speech.words, speller) for speech in corpus],
         np.concatenate(features),

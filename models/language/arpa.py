@@ -59,17 +59,13 @@ def _parse(text: str, name: str) -> Ngrams:
                 raise error(f"there are more {order}-grams than the header counts")
             missing[order] -= 1
             ngrams[tuple(map(_plain, fields[1 : order + 1]))] = max(probability, -99), max(back_off, -99)
-    raise error(
-        "the file stops before \\end\\" if order >= 0 else "there is no \\data\\ line, so this is not ARPA"
-    )
+    raise error("the file stops before \\end\\" if order >= 0 else "there is no \\data\\ line, so this is not ARPA")
 
 
 def read_arpa(text: str, name: str) -> Automaton:
     """A state for each history, with an arc to the next shorter one. Words that it lacks stay possible."""
     ngrams, automaton, scale = _parse(text, name), Automaton(name), _WEIGHT * math.log(10)
-    states = {
-        history: automaton.state() for history in dict.fromkeys([(), *(ngram[:-1] for ngram in ngrams)])
-    }
+    states = {history: automaton.state() for history in dict.fromkeys([(), *(ngram[:-1] for ngram in ngrams)])}
 
     def enter(source: int, history: tuple[str, ...], word: str | None, weight: float) -> None:
         while history not in states:

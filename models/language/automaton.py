@@ -66,9 +66,7 @@ class Automaton:
         if arc.word and line:
             place = self.lines.setdefault(arc.word, f"{self.name}, line {line}")
             if len(arc.word) > MAX_WORD_LETTERS:
-                raise ModelError(
-                    f"{place}: a word has more than {MAX_WORD_LETTERS} letters. Check the spaces."
-                )
+                raise ModelError(f"{place}: a word has more than {MAX_WORD_LETTERS} letters. Check the spaces.")
         self.arcs.append(arc)
 
     def favouring(self, phrases: "Automaton") -> "Automaton":

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from beamscribe.models.errors import ModelError
 from beamscribe.models.language.automaton import Automaton
@@ -40,7 +41,7 @@ class Decoder(NamedTuple):
     language: Automaton
 
 
-def _ranges(starts: Indices, lengths: Indices) -> Indices:
+def _ranges(starts: NDArray[np.intp], lengths: NDArray[np.intp]) -> Indices:
     """Each start, start + 1, … for its length, end to end."""
     indices: Indices = np.repeat(starts - lengths.cumsum() + lengths, lengths) + np.arange(lengths.sum())
     return indices
@@ -48,9 +49,7 @@ def _ranges(starts: Indices, lengths: Indices) -> Indices:
 
 def compile_decoder(language: Automaton, speller: Speller) -> Decoder:
     """Each word gets one copy of its template for each state that it leads to. Silence may come between."""
-    numbers = {
-        word: number for number, word in enumerate(dict.fromkeys(a.word for a in language.arcs if a.word))
-    }
+    numbers = {word: number for number, word in enumerate(dict.fromkeys(a.word for a in language.arcs if a.word))}
     templates = speller.templates(list(numbers))
     num_arcs = np.bincount(templates.word, minlength=len(numbers))
     for word, place in language.lines.items():
@@ -62,14 +61,10 @@ def compile_decoder(language: Automaton, speller: Speller) -> Decoder:
     rows = [(arc.source, arc.target, numbers.get(arc.word or "", -1), arc.weight) for arc in language.arcs]
     source, target, word_of, weight = np.array(rows).reshape(-1, 4).T
     spoken, target = word_of >= 0, target.astype(int)
-    copies, copy_of = np.unique(
-        target[spoken] * len(numbers) + word_of[spoken].astype(int), return_inverse=True
-    )
+    copies, copy_of = np.unique(target[spoken] * len(numbers) + word_of[spoken].astype(int), return_inverse=True)
     junctions, words = np.divmod(copies, len(numbers) or 1)
     if num_arcs[words].sum() > MAX_GRAPH_ARCS:
-        raise ModelError(
-            f"{language.name} needs a graph of more than {MAX_GRAPH_ARCS:,} arcs. Make it smaller."
-        )
+        raise ModelError(f"{language.name} needs a graph of more than {MAX_GRAPH_ARCS:,} arcs. Make it smaller.")
     bases = language.num_states + num_states[words].cumsum() - num_states[words]
     target[spoken] = bases[copy_of] + ENTRY
 

@@ -45,9 +45,7 @@ def read_phrases(text: str, name: str) -> Automaton:
         state = 0
         for word in words:
             automaton.add(WordArc(state, state := automaton.state(), word), number)
-        automaton.add(
-            WordArc(state, 0, weight=min(_MAX_BONUS, _BONUS_PER_LETTER * (len("".join(words)) - 1)))
-        )
+        automaton.add(WordArc(state, 0, weight=min(_MAX_BONUS, _BONUS_PER_LETTER * (len("".join(words)) - 1))))
     return automaton
 
 

@@ -43,9 +43,7 @@ class _Parser:
             if not (match := _TOKEN.match(text, at)):
                 raise self.error(line, f"'{text[at]}' is not closed, or was never opened")
             if (kind := str(match.lastgroup)) != "skip":
-                self._tokens.append(
-                    _Token(match[kind] if kind == "mark" else kind, match[kind].strip(), line)
-                )
+                self._tokens.append(_Token(match[kind] if kind == "mark" else kind, match[kind].strip(), line))
             at, line = match.end(), line + match[0].count("\n")
         self._tokens.append(_Token("end", "the end", self._tokens[-1].line if self._tokens else 1))
 
@@ -58,11 +56,7 @@ class _Parser:
         while self._tokens[0].kind != "end":
             keyword = token.text.lower() if (token := self._take("words")) else None
             if token and keyword not in ("grammar", "public"):
-                hint = (
-                    "imports are not supported"
-                    if keyword == "import"
-                    else f"'{token.text}' is outside any rule"
-                )
+                hint = "imports are not supported" if keyword == "import" else f"'{token.text}' is outside any rule"
                 raise self.error(token.line, f"{hint}; write each rule here as `<name> = ...;`")
             if keyword == "grammar":
                 self._expect("words", "the grammar's name")
@@ -138,9 +132,7 @@ class _Expander:
         self._budget -= 1
         if depth > MAX_DEPTH or self._budget < 0:
             excess = (
-                f"are nested more than {MAX_DEPTH} deep"
-                if self._budget >= 0
-                else f"expand past {MAX_ARCS:,} items"
+                f"are nested more than {MAX_DEPTH} deep" if self._budget >= 0 else f"expand past {MAX_ARCS:,} items"
             )
             raise self._error(node.line, f"the rules {excess}; make the grammar simpler")
         add, state = self._automaton.add, self._automaton.state

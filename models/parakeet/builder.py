@@ -42,9 +42,7 @@ class GraphBuilder:
         quantised = np.rint(weight / scale[:, None]).astype(np.int8).T
         return self.node("DynamicQuantizeMatMul", value, quantised, scale, "", bias, domain="com.microsoft")
 
-    def model(
-        self, input_name: str, input_width: int, output_name: str, output_width: int
-    ) -> onnx.ModelProto:
+    def model(self, input_name: str, input_width: int, output_name: str, output_width: int) -> onnx.ModelProto:
         """The finished graph, from one (frames, width) input to one such output."""
         graph = helper.make_graph(
             self._nodes,

@@ -85,9 +85,7 @@ class _Network:
         return self._graph.quantised_linear(hidden, gain * weight.reshape(len(weight), -1), gain * bias)
 
     def _feed_forward(self, hidden: str, prefix: str) -> str:
-        return self.linear(
-            self._swish(self.linear(hidden, f"{prefix}.linear1")), f"{prefix}.linear2", gain=0.5
-        )
+        return self.linear(self._swish(self.linear(hidden, f"{prefix}.linear1")), f"{prefix}.linear2", gain=0.5)
 
     def _attention(self, hidden: str, prefix: str) -> str:
         """softmax(((q_i + u)·k_j + (q_i + v)·p_{i−j}) / √d) over j, for each head."""

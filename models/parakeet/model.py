@@ -54,15 +54,12 @@ class Parakeet:
         """
         around = np.lib.stride_tricks.sliding_window_view(np.pad(symbols, 1, "edge"), 3)
         chances = np.exp(np.take_along_axis(scores, around, axis=1))
-        is_new = (around != around[:, 1:2]) & (
-            (around != self.speller.silence) | (around[:, :1] == around[:, 1:2])
-        )
+        is_new = (around != around[:, 1:2]) & ((around != self.speller.silence) | (around[:, :1] == around[:, 1:2]))
         is_new[:, 2] &= around[:, 2] != around[:, 0]
         sure = np.log(np.minimum(chances[:, 1] + (chances * is_new).sum(1), 1) + 1e-9)
         limits = [word.start for word in words[1:]] + [words[-1].end + 3]
         return [
-            float(np.exp(sure[max(0, word.start - 1) : limit].sum()))
-            for word, limit in zip(words, limits, strict=True)
+            float(np.exp(sure[max(0, word.start - 1) : limit].sum())) for word, limit in zip(words, limits, strict=True)
         ]
 
     def features(self, samples: NDArray[np.float32]) -> NDArray[np.float32]:

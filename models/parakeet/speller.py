@@ -38,9 +38,7 @@ class PieceSpeller:
             Arcs.of(rest, rest, self.silence),
             Arcs.of(np.full(len(ends), 2), EXIT, EPSILON),
         )
-        return Templates(
-            arcs, np.concatenate([word, word, word, rest_word, ends]).astype(np.int32), self._pieces
-        )
+        return Templates(arcs, np.concatenate([word, word, word, rest_word, ends]).astype(np.int32), self._pieces)
 
     def _steps(self, word: str) -> Iterator[tuple[int, int, int]]:
         """The states before and after each piece that can be part of the word, and the piece."""

@@ -22,9 +22,7 @@ kernel = njit(cache=True, nogil=True)
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _place(
-    tokens: Records, count: int, slots: Indices, state: int, total: float, history: int, variants: int
-) -> int:
+def _place(tokens: Records, count: int, slots: Indices, state: int, total: float, history: int, variants: int) -> int:
     """Where a token belongs among `count`: in place of a worse one, at `count` if it is new, or −1 for nowhere.
 
     A state keeps its best token for each of up to `variants` histories. `slots` needs no clearing,
@@ -50,9 +48,7 @@ def _place(
 
 
 @kernel
-def _follow_epsilons(
-    graph: Graph, tokens: Records, count: int, slots: Indices, floor: float, variants: int
-) -> int:
+def _follow_epsilons(graph: Graph, tokens: Records, count: int, slots: Indices, floor: float, variants: int) -> int:
     """Add the tokens that epsilon arcs lead to, in place. Returns the new count."""
     for index in range(count):
         slots[tokens[index]["state"]] = -1
@@ -66,9 +62,7 @@ def _follow_epsilons(
         for arc in range(first_arc[2 * source["state"]], first_arc[2 * source["state"] + 1]):
             total = source["total"] + weights[arc]
             at = (
-                _place(tokens, count, slots, targets[arc], total, source["history"], variants)
-                if total >= floor
-                else -1
+                _place(tokens, count, slots, targets[arc], total, source["history"], variants) if total >= floor else -1
             )
             if at >= 0:
                 token = tokens[at]
@@ -134,9 +128,7 @@ def pass_tokens(
                     best = max(best, total)
         floor, count = best - beam, 0
         if arrived > max_active:
-            floor = max(
-                floor, np.partition(arrivals[:arrived]["total"], arrived - max_active)[arrived - max_active]
-            )
+            floor = max(floor, np.partition(arrivals[:arrived]["total"], arrived - max_active)[arrived - max_active])
         ties = max_active
         for token in arrivals[:arrived]:
             ties -= token["total"] > floor

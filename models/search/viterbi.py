@@ -30,9 +30,7 @@ class Search:
     above 1, each state keeps that many paths with different labels, which makes N-best lists.
     """
 
-    def __init__(
-        self, graph: Graph, *, beam: float, max_active: int, horizon: int, variants: int = 1
-    ) -> None:
+    def __init__(self, graph: Graph, *, beam: float, max_active: int, horizon: int, variants: int = 1) -> None:
         self._graph, self._limits, self._variants = graph, (float(beam), max_active, variants), variants
         self._interval, self._frames = max(1, horizon // 2), 0
         self._active, self._trail = np.zeros(1, tokens.TOKEN), np.zeros(0, tokens.STEP)
@@ -43,9 +41,7 @@ class Search:
         settled, scores = Path(), np.ascontiguousarray(scores, np.float32)
         while len(scores):
             count = min(len(scores), self._interval - self._frames % self._interval)
-            active, trail = tokens.pass_tokens(
-                self._graph, self._active, self._trail, scores[:count], *self._limits
-            )
+            active, trail = tokens.pass_tokens(self._graph, self._active, self._trail, scores[:count], *self._limits)
             scores, self._frames = scores[count:], self._frames + count
             if self._frames % self._interval == 0 and len(active):
                 past = tokens.ancestors(active, trail, self._interval)
@@ -58,9 +54,7 @@ class Search:
         """The best path over the unsettled frames, or None if there is none. With `final`, it must be able to end."""
         if final:
             return next((path for _, path in self.endings()), None)
-        return (
-            self._trace(self._active["step"][self._active["total"].argmax()]) if len(self._active) else None
-        )
+        return self._trace(self._active["step"][self._active["total"].argmax()]) if len(self._active) else None
 
     def endings(self) -> Iterator[tuple[float, Path]]:
         """The paths that can end here, best first, each with its total score."""

@@ -22,7 +22,7 @@ def spell(path: Path, graph: Graph, pieces: Sequence[str]) -> list[Spoken]:
     """Join the path's labels into words. A word ends with its last frame that is not silence."""
     labels = graph.label[path.arcs]
     written = np.flatnonzero(labels != NO_LABEL)
-    texts, starts = [], []
+    texts, starts = list[str](), list[int]()
     for frame, label in zip(written.tolist(), labels[written].tolist(), strict=True):
         if pieces[label].startswith(" ") or not texts:
             texts.append("")

@@ -56,4 +56,4 @@ class Features:
     def __call__(self, cues: Floats) -> Floats:
         """(NUM_CUES, FRAMES_PER_STEP, NUM_BANDS) powers to (FRAMES_PER_STEP, NUM_PLANES, NUM_BANDS)."""
         self._steps = min(self._steps + 1, _LEVEL_STEPS)
-        return np.log(_ratios(cues, self._level, 1 / self._steps)) / np.float32(3)
+        return np.asarray(np.log(_ratios(cues, self._level, 1 / self._steps)) / np.float32(3), np.float32)

@@ -41,9 +41,7 @@ class Example(NamedTuple):
 
 def spectra_of(sound: Sound) -> np.ndarray:
     """(steps, frames, microphones, bins), as the front end's analysis gives them."""
-    frames = np.lib.stride_tricks.sliding_window_view(np.pad(sound, ((HOP, 0), (0, 0))), 2 * HOP, axis=0)[
-        ::HOP
-    ]
+    frames = np.lib.stride_tricks.sliding_window_view(np.pad(sound, ((HOP, 0), (0, 0))), 2 * HOP, axis=0)[::HOP]
     spectra = fft.rfft(frames.astype(np.float32) * np.sin(np.pi * np.arange(512, dtype=np.float32) / 512))
     return np.ascontiguousarray(spectra).reshape(STEPS, FRAMES_PER_STEP, -1, NUM_BINS)
 
@@ -52,27 +50,21 @@ def through(response: Sound, sound: Sound) -> Sound:
     return signal.fftconvolve(sound[:, None].astype(np.float32), response, axes=0)[:LENGTH]
 
 
-def example(
-    cues: list, traits: np.ndarray, voice: np.ndarray, weight: np.ndarray, wanted: list | None
-) -> Example:
+def example(cues: list, traits: np.ndarray, voice: np.ndarray, weight: np.ndarray, wanted: list | None) -> Example:
     describe = Features()
     features = np.stack([describe(step) for step in cues]).astype(np.float16)
     if wanted is None:
         return Example(features, traits, voice, weight)
     heard = np.stack(cues)[:, 0]
     scale = heard.mean((0, 1)) ** 0.7 * heard.mean() ** 0.3 + 1e-20
-    pair = [
-        ((np.minimum(bands, heard) / scale) ** 0.3).astype(np.float16) for bands in (np.stack(wanted), heard)
-    ]
+    pair = [((np.minimum(bands, heard) / scale) ** 0.3).astype(np.float16) for bands in (np.stack(wanted), heard)]
     return Example(features, traits, voice, weight, *pair)
 
 
 class Studio:
     def __init__(self, folders: list[Path], soundfont: Path, rng: Generator) -> None:
         self.rng, self._band = rng, Band(soundfont, rng)
-        self._speech = [
-            [soundfile.read(f, dtype="float32")[0] for f in sorted(d.rglob("*.flac"))] for d in folders
-        ]
+        self._speech = [[soundfile.read(f, dtype="float32")[0] for f in sorted(d.rglob("*.flac"))] for d in folders]
 
     def recording(self) -> Sound:
         """At a random speed. The first folder gives most of them."""
@@ -92,14 +84,10 @@ class Studio:
             spoken = self.recording()
             spoken = spoken[: len(spoken) // HOP * HOP].reshape(-1, HOP)
             level = np.square(np.diff(spoken) + 0.3 * spoken[:, 1:]).mean(1)
-            loud = level > max(
-                np.percentile(level, 97) / 500, min(10 * np.percentile(level, 8), level.max() / 50)
-            )
+            loud = level > max(np.percentile(level, 97) / 500, min(10 * np.percentile(level, 8), level.max() / 50))
             loud = ndimage.binary_closing(ndimage.binary_opening(loud, np.ones(3)), np.ones(8))
             edges = np.r_[0, np.flatnonzero(loud[1:] < loud[:-1]) + 1, len(loud)]
-            first, last = (
-                np.sort(rng.choice(edges, 2, replace=False)) if rng.random() < 0.7 else (0, len(loud))
-            )
+            first, last = np.sort(rng.choice(edges, 2, replace=False)) if rng.random() < 0.7 else (0, len(loud))
             length = min(last - first, len(labels) - at)
             sound[at : at + length] = spoken[first : first + length] * 10 ** rng.uniform(-0.25, 0.25)
             labels[at : at + length] = loud[first : first + length]
@@ -152,9 +140,7 @@ class Studio:
         mix, early = mix * gain, spectra_of(through(response[:_EARLY], dry) * gain * room.gains)
         mix += at_level(rng.standard_normal((LENGTH, size), np.float32), rng.uniform(-55, -25))
         hum = signal.lfilter([1], [1, -rng.uniform(0, 0.98)], rng.standard_normal((size, LENGTH)))
-        mix += at_level(
-            room.diffuse(hum), rng.uniform(-35, -15) if rng.random() < 0.8 else rng.uniform(-15, 3)
-        )
+        mix += at_level(room.diffuse(hum), rng.uniform(-35, -15) if rng.random() < 0.8 else rng.uniform(-15, 3))
         silent, kind = np.zeros(STEPS), rng.random()
         beams, speaking = (
             [(azimuth, voice), (echo, silent), (azimuth + rng.uniform(20, 340), silent)],
@@ -173,9 +159,7 @@ class Studio:
             speaking |= (its_voice > 0) & (rng.random() < 0.4)
         return self._listen(spectra_of(mix * room.gains), early, geometry, beams, speaking)
 
-    def _listen(
-        self, blocks: np.ndarray, early: np.ndarray, geometry: Geometry, beams: list, speaking: np.ndarray
-    ):
+    def _listen(self, blocks: np.ndarray, early: np.ndarray, geometry: Geometry, beams: list, speaking: np.ndarray):
         rng, size = self.rng, blocks.shape[2]
         unknown = np.repeat(identity(size), NUM_BINS, axis=-1)
         background = Background(geometry.diffuse_coherence() if rng.random() < 0.88 else unknown)
@@ -183,9 +167,7 @@ class Studio:
         pauses = ~ndimage.binary_dilation(speaking, np.ones(7))
         pauses |= sounds.wander(rng, LENGTH, 1)[::BLOCK] > rng.choice([9, 9, 9, 1.2, 0.5])
         places = [
-            geometry.location(
-                beam[0] + rng.normal(0, 2.5), rng.choice([None, rng.integers(len(geometry.rings))])
-            )
+            geometry.location(beam[0] + rng.normal(0, 2.5), rng.choice([None, rng.integers(len(geometry.rings))]))
             for beam in beams
         ]
         steering = [steering_vectors(place.delays) for place in places]

@@ -50,25 +50,19 @@ def loss_on(network: Network, masked: list[Example], others: list[Example], rng:
 
     def stacked(field: str) -> torch.Tensor:
         parts = [(getattr(example, field), start) for example, start in zip(chosen, starts, strict=True)]
-        return torch.tensor(
-            np.stack([part[at : at + SPAN] for part, at in parts if part is not None], 1)
-        ).float()
+        return torch.tensor(np.stack([part[at : at + SPAN] for part, at in parts if part is not None], 1)).float()
 
     planes = stacked("features")
     colouring = torch.nn.functional.interpolate(0.25 * torch.randn(BATCH, 1, 8), NUM_BANDS, mode="linear")
     planes[..., 1, :] += colouring
     # A hidden stretch of bands stops the network from knowing its few talkers by heart.
-    hidden = (torch.arange(NUM_BANDS) - NUM_BANDS * torch.rand(BATCH, 1, 1, 1)).abs() < 5 * torch.rand(
-        BATCH, 1, 1, 1
-    )
+    hidden = (torch.arange(NUM_BANDS) - NUM_BANDS * torch.rand(BATCH, 1, 1, 1)).abs() < 5 * torch.rand(BATCH, 1, 1, 1)
     planes[:, BATCH // 2 :] *= ~hidden[BATCH // 2 :]
     voice, mask = network(planes, torch.tensor(np.stack([example.traits for example in chosen])))
     error = (0.6 * torch.nn.functional.logsigmoid(mask)).exp() * stacked("heard") - stacked("wanted")
     # Speech that is removed costs a recogniser more than noise that is left.
     mask_loss = (error.square() * (1 + 2 * (error < 0))).mean()
-    voice_loss = torch.nn.functional.binary_cross_entropy_with_logits(
-        voice, stacked("voice"), stacked("weight")
-    )
+    voice_loss = torch.nn.functional.binary_cross_entropy_with_logits(voice, stacked("voice"), stacked("weight"))
     return torch.stack([voice_loss, mask_loss])
 
 
@@ -90,14 +84,10 @@ def train(examples: list[Example], updates: int, out: Path) -> None:
         if (updates - update) % 500 == 0:
             with torch.no_grad():
                 for name, part in ("seen", learning), ("held out", checking):
-                    voice, mask = (
-                        sum(loss_on(network, *part, np.random.default_rng(n)) for n in range(12)) / 12
-                    )
+                    voice, mask = sum(loss_on(network, *part, np.random.default_rng(n)) for n in range(12)) / 12
                     print(f"update {update}, {name}: voice {voice:.4f}, mask {mask:.4f}", flush=True)
             kept = {
-                name: value
-                for name, value in network.state_dict().items()
-                if not name.startswith(("mask", "direct"))
+                name: value for name, value in network.state_dict().items() if not name.startswith(("mask", "direct"))
             }
             np.savez(out, **{name: value.half().numpy() for name, value in kept.items()})
 

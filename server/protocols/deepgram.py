@@ -53,9 +53,7 @@ class _Translator:
                 if self._query.vad_events:
                     await self.send(type="SpeechStarted", channel=_CHANNEL, timestamp=event.start)
             case Partial():
-                await self.results(
-                    self._starts[event.utterance], self.heard, {"transcript": event.text}, False
-                )
+                await self.results(self._starts[event.utterance], self.heard, {"transcript": event.text}, False)
             case Rejected():
                 await self.results(self._starts.pop(event.utterance), event.end, {}, True)
             case Final():
@@ -114,18 +112,14 @@ async def deepgram(socket: WebSocket, service: TheService) -> None:
         while isinstance(message := await service.patiently(link.receive), str):
             if _command(message) == "CloseStream":
                 return await translator.metadata(digest.hexdigest(), query.channels)
-        audio, message = unwrap(
-            message, PcmFormat(query.sample_rate, query.channels, _ENCODINGS[query.encoding])
-        )
+        audio, message = unwrap(message, PcmFormat(query.sample_rate, query.channels, _ENCODINGS[query.encoding]))
         array, settings = setup(service, audio.channels, socket.query_params)
         pause = min(max(query.endpointing / 1000, settings.endpoint.pause), 5)
         settings = settings.updated({"partials": query.interim_results, "endpoint.pause": pause})
         terms = socket.query_params.getlist("keyterm") + socket.query_params.getlist("keywords")
         async with service.open(array, audio.rate, audio.channels, settings, translator.deliver) as session:
             if terms:
-                await session.call(
-                    lambda: session.stream.expect(phrases=[term.split(":")[0] for term in terms])
-                )
+                await session.call(lambda: session.stream.expect(phrases=[term.split(":")[0] for term in terms]))
             decoder = audio.decoder()
             while message != b"" or not translator.heard:
                 if isinstance(message, bytes):

@@ -60,9 +60,7 @@ async def follow(socket: WebSocket, name: str, service: TheService) -> None:
                     await asyncio.sleep(query.heartbeat)
                     mailbox.post(stamped(room.status()))
 
-            await until_one_ends(
-                forward(), beat(), _obey(link, room, mailbox, socket.scope.get("read_only", False))
-            )
+            await until_one_ends(forward(), beat(), _obey(link, room, mailbox, socket.scope.get("read_only", False)))
 
 
 async def _obey(link: Link, room: Room, mailbox: Mailbox[str], read_only: bool) -> None:

@@ -13,9 +13,7 @@ from beamscribe.streaming import StreamSettings
 def unwrap(first: bytes, declared: PcmFormat) -> tuple[PcmFormat, bytes]:
     """The format and samples of a first message. Clients often send a WAV file, header and all."""
     if (container := container_of(first)) not in (None, "WAV"):
-        raise Refusal(
-            "bad_audio", f"This {container} audio cannot be streamed. Send 16-bit PCM, bare or as WAV."
-        )
+        raise Refusal("bad_audio", f"This {container} audio cannot be streamed. Send 16-bit PCM, bare or as WAV.")
     return split_wav(first) if container else (declared, first)
 
 

@@ -29,9 +29,7 @@ class Query(BaseModel):
     model_config = ConfigDict(extra="allow", allow_inf_nan=False)
 
     array: str | None = Field(None, description="A preset, or the fields of an array file as a JSON object.")
-    positions: Json[list[list[float]]] | None = Field(
-        None, description="Any other array: JSON `[[x, y, z], …]`."
-    )
+    positions: Json[list[list[float]]] | None = Field(None, description="Any other array: JSON `[[x, y, z], …]`.")
     rate: int = Field(RATE, description="Samples a second.")
     channels: int | None = Field(None, description="By default the array's, or 1.")
     encoding: Encoding = Field("s16le", description="The samples' format.")
@@ -41,9 +39,7 @@ class Query(BaseModel):
         pattern=r"^[A-Za-z0-9_-]{16,64}$",
         description="A secret with which a sender takes its room back.",
     )
-    offset: float = Field(
-        0, ge=0, le=1e9, description="The time of the first sample, for a sender that resumes."
-    )
+    offset: float = Field(0, ge=0, le=1e9, description="The time of the first sample, for a sender that resumes.")
 
     @classmethod
     def parse(cls, parameters: Mapping[str, str]) -> Self:
@@ -82,9 +78,7 @@ async def stream(socket: WebSocket, service: TheService) -> None:
             ) as session,
         ):
             link.farewell = lambda refusal: session.stamp(refusal.notice()).text
-            await session.announce(
-                Ready(rate=query.rate, channels=session.stream.channels, encoding=query.encoding)
-            )
+            await session.announce(Ready(rate=query.rate, channels=session.stream.channels, encoding=query.encoding))
             repeated = await _resume(session, query, room.left_off if room else None)
             await _converse(link, session, query, repeated, service.settings.server.idle_seconds)
 
@@ -94,14 +88,10 @@ async def _resume(session: Session, query: Query, left_off: LeftOff | None) -> i
     session.key, start = query.key, query.offset
     if left_off and query.key and secrets.compare_digest(left_off.key, query.key):
         start = session.said_until = max(start, left_off.said_until)
-        await session.call(
-            lambda: session.stream.steer(look=left_off.settings.look, ignore=left_off.settings.ignore)
-        )
+        await session.call(lambda: session.stream.steer(look=left_off.settings.look, ignore=left_off.settings.ignore))
         await session.call(lambda: session.stream.mute(left_off.muted))
         if start > left_off.heard_until + 0.01:
-            message = (
-                f"Audio was lost from {left_off.heard_until:.2f} s to {start:.2f} s, while the link was down."
-            )
+            message = f"Audio was lost from {left_off.heard_until:.2f} s to {start:.2f} s, while the link was down."
             await session.announce(Notice(type="warning", code="audio_lost", message=message))
     await session.call(lambda: session.stream.skip(start))
     return round((start - query.offset) * query.rate)

@@ -93,13 +93,9 @@ async def _recognise(
     async with service.open(array, recording.rate, recording.channels, settings, collect, room) as session:
         if keywords:
             await session.call(lambda: session.stream.expect(phrases=keywords))
-        while len(
-            block := await session.receive(lambda: asyncio.to_thread(recording.read, recording.rate), None)
-        ):
+        while len(block := await session.receive(lambda: asyncio.to_thread(recording.read, recording.rate), None)):
             if max(recording.seconds or 0, session.stream.seconds) > MAX_UPLOAD_SECONDS:
-                raise Refusal(
-                    "too_large", f"Uploads may last {MAX_UPLOAD_SECONDS // 3600} hours. Split the file."
-                )
+                raise Refusal("too_large", f"Uploads may last {MAX_UPLOAD_SECONDS // 3600} hours. Split the file.")
             if await request.is_disconnected():
                 raise Refusal("bad_request", "The client has gone.")
             await session.feed(block)
@@ -110,13 +106,9 @@ async def _recognise(
 def _respond(fields: _Fields, finals: list[Final], seconds: float, with_words: bool) -> Response:
     text = " ".join(final.text for final in finals)
     if fields.stream:
-        deltas = [
-            {"type": "transcript.text.delta", "delta": " " * bool(n) + f.text} for n, f in enumerate(finals)
-        ]
+        deltas = [{"type": "transcript.text.delta", "delta": " " * bool(n) + f.text} for n, f in enumerate(finals)]
         events = [*deltas, {"type": "transcript.text.done", "text": text}]
-        return Response(
-            "".join(f"data: {json.dumps(event)}\n\n" for event in events), media_type="text/event-stream"
-        )
+        return Response("".join(f"data: {json.dumps(event)}\n\n" for event in events), media_type="text/event-stream")
     if fields.response_format in FORMATS:
         return PlainTextResponse("".join(FORMATS[fields.response_format](finals)))
     body: dict[str, Any] = {"text": text}

@@ -86,9 +86,7 @@ async def vosk(socket: WebSocket, service: TheService) -> None:
         await _converse(link, service, config, first, dict(socket.query_params))
 
 
-async def _converse(
-    link: Link, service: Service, config: _Config, first: bytes, extras: dict[str, str]
-) -> None:
+async def _converse(link: Link, service: Service, config: _Config, first: bytes, extras: dict[str, str]) -> None:
     audio, samples = unwrap(first, PcmFormat(round(config.sample_rate), 1, "s16le"))
     array, settings = setup(service, audio.channels, extras)
     settings = settings.updated({"alternatives": min(config.max_alternatives, 10)})

@@ -78,9 +78,7 @@ async def listen(
                 await peer.send(Error(text=str(error), code=getattr(error, "code", "bad_request")).event())
 
     loop = asyncio.get_running_loop()
-    return await loop.create_server(
-        lambda: asyncio.StreamReaderProtocol(_BoundedReader(), connected), host, port
-    )
+    return await loop.create_server(lambda: asyncio.StreamReaderProtocol(_BoundedReader(), connected), host, port)
 
 
 async def speech_to_text(service: Service, peer: _Peer) -> None:

@@ -63,7 +63,7 @@ class GriffithsJim:
     def weights(self, spectra: Spectra, steering: Spectra, background: Background) -> Spectra:
         fixed = steering / np.float32(len(steering))
         for _ in range(self._STEPS):
-            weights = fixed - self._canceller + steering * (fixed.conj() * self._canceller).sum(0)
+            weights: Spectra = fixed - self._canceller + steering * (fixed.conj() * self._canceller).sum(0)
             gradient = transform(background.shape, weights[None])[0] / np.float32(len(steering))
             self._canceller = fixed - weights + gradient
         return weights
@@ -107,9 +107,7 @@ class Mpdr:
         weights = share / BLOCK_FRAMES / np.maximum((heard + heard.mean(0)) / 2, floor)
         accumulate(self._covariance, np.full(NUM_BINS, 1 - share, np.float32), spectra, weights)
         prior = np.float32(_MPDR_PRIOR) / usual
-        self._whitening = background.whitener(
-            loaded(self._covariance + prior * background.shape, _MPDR_LOADING)
-        )
+        self._whitening = background.whitener(loaded(self._covariance + prior * background.shape, _MPDR_LOADING))
         return distortionless(self._whitening, transfer)
 
 

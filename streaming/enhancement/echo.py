@@ -75,4 +75,4 @@ class EchoCanceller:
         self._leak = np.minimum(
             0, self._leak + np.clip(excess, -1, 1) * np.where(excess > 0, _LEAK_RISE, 2 * _LEAK_FALL)
         )
-        self.only_playback = np.count_nonzero(excess > np.log(_MARGIN)) < 3
+        self.only_playback = int(np.count_nonzero(excess > np.log(_MARGIN))) < 3

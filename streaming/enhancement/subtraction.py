@@ -4,7 +4,6 @@ Over windows much longer than a room's response, the room adds a constant to the
 estimate is the mean log spectrum of a talker's speech, less that of clean speech.
 """
 
-from collections import OrderedDict
 from typing import Protocol
 
 import numpy as np
@@ -79,12 +78,12 @@ class Talkers:
     """Each talker's long-term spectrum. The one who has been silent longest is forgotten first."""
 
     def __init__(self) -> None:
-        self._spectra: OrderedDict[int, LongTermSpectrum] = OrderedDict()
+        self._spectra: dict[int, LongTermSpectrum] = {}
 
     def spectrum(self, talker: int) -> LongTermSpectrum:
         self._spectra[talker] = self._spectra.pop(talker, None) or LongTermSpectrum()
         if len(self._spectra) > _MAX_TALKERS:
-            self._spectra.popitem(last=False)
+            del self._spectra[next(iter(self._spectra))]
         return self._spectra[talker]
 
 

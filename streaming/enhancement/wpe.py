@@ -52,13 +52,11 @@ def _limit(before: Spectra, after: Spectra) -> Reals:
             now[t] += power(after[t, i])
         for f in np.flatnonzero(now[t] > 2 * was[t]):
             after[t, :, f] *= np.sqrt(2 * was[t, f] / now[t, f])
-    return np.minimum(was, now) / np.float32(size)
+    return (np.minimum(was, now) / size).astype(np.float32)
 
 
 @kernel
-def _stack(
-    history: Spectra, output_power: Reals, stop: int, lags: NDArray[np.intp], first_bin: int
-) -> Spectra:
+def _stack(history: Spectra, output_power: Reals, stop: int, lags: NDArray[np.intp], first_bin: int) -> Spectra:
     """[ỹ; y] / √λ for the last second of a group of bins: (bins, frames, taps and then the present)."""
     size = history.shape[1]
     stacked = np.empty((_WIDTH, _SPAN, len(lags) * size), np.complex64)

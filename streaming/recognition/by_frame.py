@@ -1,7 +1,5 @@
 """Transcribes with a model that scores each frame once. It is quick enough to run in the stream's own thread."""
 
-from collections import OrderedDict
-
 import numpy as np
 
 from beamscribe.models.acoustic import FrameModel, Listener
@@ -20,7 +18,7 @@ class FrameTranscriber(Transcriber):
     def __init__(self, model: FrameModel, decoder: Decoder, settings: StreamSettings) -> None:
         super().__init__(model, decoder, settings)
         self._model = model
-        self._talkers: OrderedDict[int, Listener] = OrderedDict()
+        self._talkers: dict[int, Listener] = {}
         self._listeners: dict[int, Listener] = {}
         self._changed: set[int] = set()
 
@@ -45,7 +43,7 @@ class FrameTranscriber(Transcriber):
         yield from self._close(branch)
         self._talkers[self._utterances[branch].talker] = self._listeners.pop(branch)
         if len(self._talkers) > _MAX_TALKERS:
-            self._talkers.popitem(last=False)
+            del self._talkers[next(iter(self._talkers))]
 
     def _close(self, branch: int) -> Steps:
         utterance, listener = self._utterances[branch], self._listeners[branch]

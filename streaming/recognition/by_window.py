@@ -61,9 +61,7 @@ class WindowTranscriber(Transcriber):
             scores = yield from self._score(window)
             whole_frames = (window.end - window.committed) // self._model.frame_samples
             self._commit(branch, scores[:whole_frames])
-            if self._settings.partials and (
-                partial := self._utterances[branch].partial(scores[whole_frames:])
-            ):
+            if self._settings.partials and (partial := self._utterances[branch].partial(scores[whole_frames:])):
                 yield partial
 
     def _end(self, branch: int) -> Steps:

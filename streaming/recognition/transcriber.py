@@ -100,9 +100,7 @@ class Transcriber(abc.ABC):
                 del self._utterances[branch]
 
     def _begin(self, branch: int, talker: int, start: int, heard: list[Audio]) -> Event:
-        utterance = Utterance(
-            self._any_model, self._decoder, self._settings, next(self._numbers), talker, start
-        )
+        utterance = Utterance(self._any_model, self._decoder, self._settings, next(self._numbers), talker, start)
         self._utterances[branch] = utterance
         for audio in heard:
             utterance.hear(audio)

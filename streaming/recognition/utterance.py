@@ -68,9 +68,7 @@ class Utterance:
         return [range(before[1], after[0]) for before, after in pairwise([*edges, (len(scores), 0)])]
 
     def opening(self) -> SpeechStart:
-        return SpeechStart(
-            utterance=self._number, start=self.start / RATE, azimuth=self._azimuth, talker=self.talker
-        )
+        return SpeechStart(utterance=self._number, start=self.start / RATE, azimuth=self._azimuth, talker=self.talker)
 
     def partial(self, scores: Scores | None = None) -> Partial | None:
         """None if it would say the same as the last one."""
@@ -79,9 +77,7 @@ class Utterance:
         if (shown := (_text(self._try(scores)), stable)) == self._shown:
             return None
         self._shown = shown
-        return Partial(
-            utterance=self._number, text=shown[0], stable=stable, azimuth=self._azimuth, talker=self.talker
-        )
+        return Partial(utterance=self._number, text=shown[0], stable=stable, azimuth=self._azimuth, talker=self.talker)
 
     def rejection(self, reason: Literal["no_words", "outside_grammar", "interrupted"]) -> Rejected:
         return Rejected(utterance=self._number, start=self.start / RATE, end=self._end / RATE, reason=reason)
@@ -95,9 +91,7 @@ class Utterance:
         spoken, symbols = self._spell(path), graph.symbol[path.arcs]
         match: Match | None = Match(None, [])
         if language.closed and (scores.argmax(1) != graph.silence).any():
-            allowed = (
-                self._model.tolerance * self._settings.search.tolerance * (symbols != graph.silence).sum()
-            )
+            allowed = self._model.tolerance * self._settings.search.tolerance * (symbols != graph.silence).sum()
             fits = spoken and scores.max(1).sum() - path.scores.sum() <= allowed
             match = language.match([word.text for word in spoken]) if fits else None
         elif language.closed:
@@ -139,14 +133,10 @@ class Utterance:
         settled, totals = search.advance(scores), dict[str, float]()
         for total, ending in search.endings():
             totals.setdefault(best, total)
-            if len(totals) < self._settings.alternatives and (
-                text := _text(self._spell(settled.then(ending)))
-            ):
+            if len(totals) < self._settings.alternatives and (text := _text(self._spell(settled.then(ending)))):
                 totals.setdefault(text, total)
         shares = {text: math.exp(total - totals[best]) for text, total in totals.items()} or {best: 1.0}
-        return [
-            Alternative(text=text, confidence=share / sum(shares.values())) for text, share in shares.items()
-        ]
+        return [Alternative(text=text, confidence=share / sum(shares.values())) for text, share in shares.items()]
 
     def _new_search(self, variants: int) -> Search:
         model, settings = self._model, self._settings.search

@@ -47,9 +47,7 @@ class Background:
         self._penalty = np.diag(_USELESS * ~working).astype(np.complex64)[..., None]
         self.plain = self.whitener(self._prior)
         size = self.num_working
-        pairs = (power(self.diffuse[working][:, working]).sum((0, 1)).mean() - size) / max(
-            1, size * (size - 1)
-        )
+        pairs = (power(self.diffuse[working][:, working]).sum((0, 1)).mean() - size) / max(1, size * (size - 1))
         self.traits = array_traits(size, float(pairs))
         self._refresh()
 

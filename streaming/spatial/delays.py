@@ -62,7 +62,7 @@ def _unit_beams(whitening: Spectra, steering: Reals) -> Reals:
                     beams[f, i, 1, p] += a * steering[f, j, 1, p] + b * steering[f, j, 0, p]
             for p in range(num_places):
                 norm[p] += beams[f, i, 0, p] ** 2 + beams[f, i, 1, p] ** 2
-        norm = np.float32(1) / np.sqrt(norm)
+        norm[:] = np.float32(1) / np.sqrt(norm)
         for i in range(size):
             for p in range(num_places):
                 beams[f, i, 0, p] *= norm[p]
@@ -86,9 +86,7 @@ class Pscm:
 
     def __init__(self, geometry: Geometry) -> None:
         self._shape = geometry.delays.shape[:2]
-        steering = np.stack(
-            [steering_vectors(delays)[:, BAND] for delays in np.concatenate(geometry.delays)]
-        ).T
+        steering = np.stack([steering_vectors(delays)[:, BAND] for delays in np.concatenate(geometry.delays)]).T
         self._steering = np.ascontiguousarray(np.stack([steering.real, steering.imag], axis=2))
         self._whitening: Spectra | None = None
         self._response: Reals = np.zeros(self._shape, np.float32)
@@ -162,7 +160,7 @@ class GccPhat:
         best = self._lags[correlations[:, self._lags].argmax(axis=1)]
         around = np.take_along_axis(correlations, best[:, None] + np.arange(-1, 2), axis=1)
         delays: Delays = (best + vertex(*around.T)) * _LAG_SECONDS * correlations.any(axis=1)
-        return delays - delays.mean()
+        return delays - float(delays.mean())
 
     def respond(self, spectra: Spectra, background: Background) -> Reals:
         assert self._geometry is not None
@@ -174,4 +172,5 @@ class GccPhat:
 @kernel
 def vertex(before: Reals, peak: Reals, after: Reals) -> Reals:
     """Where the parabola through three evenly spaced values peaks, in steps from the middle one."""
-    return np.minimum(np.maximum((after - before) / (2 * (2 * peak - before - after) + TINY), -0.5), 0.5)
+    offset: Reals = np.minimum(np.maximum((after - before) / (2 * (2 * peak - before - after) + TINY), -0.5), 0.5)
+    return offset

@@ -115,7 +115,7 @@ class Geometry:
 
     def diffuse_coherence(self) -> Spectra:
         """Γ = sin(kd)/kd of sound that comes from everywhere, (microphones, microphones, bins)."""
-        return np.sinc(2 * FREQUENCIES * self.distances[..., None] / SPEED_OF_SOUND).astype(np.complex64)
+        return np.asarray(np.sinc(2 * FREQUENCIES * self.distances[..., None] / SPEED_OF_SOUND), np.complex64)
 
     def delays_from(self, azimuths: NDArray[np.float64], elevation: float, distance: float) -> Delays:
         return np.stack([_delays(self._positions, at, float(elevation), float(distance)) for at in azimuths])

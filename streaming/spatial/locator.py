@@ -20,9 +20,7 @@ def _peaks(response: Reals, is_line: bool) -> Reals:
     before, after = np.roll(response, 1), np.roll(response, -1)
     if is_line:
         before[0], after[-1] = response[1], response[-2]
-    peaks = np.flatnonzero(
-        (response > before) & (response >= after) & (response > _WEAKEST_PEAK * response.max())
-    )
+    peaks = np.flatnonzero((response > before) & (response >= after) & (response > _WEAKEST_PEAK * response.max()))
     peaks = peaks[np.argsort(-response[peaks])][:_MAX_PEAKS]
     places: Reals = peaks.astype(np.float32) + vertex(before[peaks], response[peaks], after[peaks])
     return places

@@ -85,9 +85,7 @@ class Tracker:
             self._chance += _CHANCE_STEP * (1 if novelties[0] > self._chance else -2)
         for track, peak in matched.items():
             # In a pause, a talker's place is not given up for the peaks of the noise.
-            pull = max(track.novelty, track.presence * track.voice) - 2 * FAINT * track.standing * (
-                1 - track.voice
-            )
+            pull = max(track.novelty, track.presence * track.voice) - 2 * FAINT * track.standing * (1 - track.voice)
             if pull > FAINT / 2:
                 track.location = track.location.toward(peak, min(0.5, 10 * pull + 0.4 * (1 - track.standing)))
         self.tracks += [track for track in candidates if track.strength > (1 - _KEEP) * 2 * FAINT]
@@ -103,9 +101,7 @@ class Tracker:
             if all(track.location.separation(other.location) > GATE * 2 / 3 for other in kept):
                 kept.append(track)
         kept.sort(key=lambda track: -track.strength - track.voice - 0.2 * track.standing)
-        self.tracks = [track for track in kept if track.blocks_silent < 8 or track.standing > 0.2][
-            :_MAX_TRACKS
-        ]
+        self.tracks = [track for track in kept if track.blocks_silent < 8 or track.standing > 0.2][:_MAX_TRACKS]
 
     def _listen(self, track: Track, cues: Reals | None, background: Background) -> None:
         sounding = track.strength > FAINT

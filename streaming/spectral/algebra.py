@@ -87,9 +87,7 @@ def loaded(covariance: Spectra, loading: float) -> Spectra:
     for i in range(len(covariance)):
         for j in range(len(covariance)):
             for f in range(len(scale)):
-                result[i, j, f] = complex(
-                    covariance[i, j, f].real * scale[f], covariance[i, j, f].imag * scale[f]
-                )
+                result[i, j, f] = complex(covariance[i, j, f].real * scale[f], covariance[i, j, f].imag * scale[f])
         result[i, i] += np.float32(loading)
     return result
 
@@ -98,7 +96,8 @@ def loaded(covariance: Spectra, loading: float) -> Spectra:
 def distortionless(whitening: Spectra, steering: Spectra) -> Spectra:
     """w = Φ⁻¹d / dᴴΦ⁻¹d, given Φ's whitener: the least output that passes d unchanged."""
     white = transform(whitening, steering.reshape((1, *steering.shape)))[0]
-    weights, scale = np.zeros_like(white), np.float32(1) / power(white).sum(axis=0)
+    weights: Spectra = np.zeros_like(white)
+    scale = np.float32(1) / power(white).sum(axis=0)
     for i in range(len(white)):
         for j in range(i + 1):
             for f in range(len(scale)):

@@ -7,10 +7,12 @@ import time
 
 import pytest
 import soundfile
+from websockets.sync.client import connect
 
 from beamscribe.devices.demo import DEMO_MANIFEST, SPELLING_SCENE
-from support.audio import MEETING, NUMBER, RATE, SPELLING, first_sentence, pcm
+from support.audio import MEETING, NUMBER, RATE, SPELLING, first_sentence, meeting, pcm
 from support.programs import BEAMSCRIBE, ROOT, Process, beamscribe, serving
+from support.served import receive
 
 SMALL = "--model", "alphadigits", "--array", "circular8"
 
@@ -48,8 +50,7 @@ def test_standard_input_and_merged_files(recording, tmp_path):
         soundfile.write(file, channel, RATE)
     assert beamscribe("transcribe", "-", *SMALL, input=recording.read_bytes())[1] == NUMBER + "\n"
     assert (
-        beamscribe("transcribe", "-", "--raw", "16000:8:s16le", *SMALL, input=pcm(first_sentence()))[1]
-        == NUMBER + "\n"
+        beamscribe("transcribe", "-", "--raw", "16000:8:s16le", *SMALL, input=pcm(first_sentence()))[1] == NUMBER + "\n"
     )
     events = [
         json.loads(line)
@@ -76,10 +77,7 @@ def test_evaluate_compares_settings_and_reports(tmp_path):
 
 def test_calibrate_writes_an_array_that_doctor_accepts(recording, tmp_path):
     assert (
-        beamscribe(
-            "calibrate", recording, "--array=circular8", "--out", tmp_path / "a.toml", "--azimuth=200"
-        )[0]
-        == 0
+        beamscribe("calibrate", recording, "--array=circular8", "--out", tmp_path / "a.toml", "--azimuth=200")[0] == 0
     )
     status, output, _ = beamscribe("doctor", recording, "--array", tmp_path / "a.toml")
     assert (status, "from 200°" in output) == (0, True)
@@ -123,10 +121,6 @@ def test_a_signal_delivers_the_utterance_in_progress(command, number, server):
 
 
 def test_the_virtual_array_is_heard_over_the_socket_and_survives_a_restart(sound_server):
-    from websockets.sync.client import connect
-
-    from support.served import receive
-
     with (
         serving("--device", "array8", "--array", "circular8") as process,
         connect(f"ws://{process.address}/v1/rooms/default/events", max_queue=None) as link,
@@ -147,8 +141,6 @@ def test_the_virtual_array_is_heard_over_the_socket_and_survives_a_restart(sound
 
 
 def test_the_command_example_goes_from_a_microphone_to_a_command(sound_server):
-    from support.audio import meeting
-
     with Process(sys.executable, ROOT / "examples/commands.py", "array8", "circular8") as process:
         process.until("Listening")
         sound_server.play(meeting()[6 * RATE : 14 * RATE])

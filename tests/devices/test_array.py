@@ -27,16 +27,16 @@ def test_a_device_is_recognised_by_name():
 
 
 def test_odas_and_acoular_files_load(tmp_path):
-    odas = "raw: { nChannels = 4; }\nmapping: { map: (3, 2) }\ngeneral: { mics = ({mu = (-0.05, +0.0, +0.0)}, {mu = (+0.05, +0.0, +0.0)}); };"
+    odas = "raw: { nChannels = 4; }\nmapping: { map: (3, 2) }\n"
+    odas += "general: { mics = ({mu = (-0.05, +0.0, +0.0)}, {mu = (+0.05, +0.0, +0.0)}); };"
     assert load(tmp_path, "a.CFG", odas) == Array(positions=PAIR, channels=(2, 1), dead=(0, 3))
-    acoular = '<?xml version="1.1" encoding="utf-8"?><MicArray><pos x="\t-0.05" y="0" z="0"/><pos x="0.05 " y="0" z="0"/></MicArray>'
+    acoular = '<?xml version="1.1" encoding="utf-8"?>'
+    acoular += '<MicArray><pos x="\t-0.05" y="0" z="0"/><pos x="0.05 " y="0" z="0"/></MicArray>'
     assert load(tmp_path, "a.xml", acoular) == Array(positions=PAIR)
 
 
 def test_a_file_from_a_windows_editor_loads(tmp_path):
-    assert (
-        load(tmp_path, "a.toml", "\ufeff\r\nPositions = [[-0.05, 0, 0], [0.05, 0, 0]]\r\n").positions == PAIR
-    )
+    assert load(tmp_path, "a.toml", "\ufeff\r\nPositions = [[-0.05, 0, 0], [0.05, 0, 0]]\r\n").positions == PAIR
 
 
 @pytest.mark.parametrize(

@@ -16,9 +16,7 @@ NAME = "ReSpeaker 4 Mic Array (UAC1.0): USB Audio"
 
 
 def usb(number, port, channels=6):
-    return Input(
-        number, f"{NAME} (hw:{number},0)", "ALSA", channels, 44_100, card=f"Array_{number}", port=port
-    )
+    return Input(number, f"{NAME} (hw:{number},0)", "ALSA", channels, 44_100, card=f"Array_{number}", port=port)
 
 
 def test_an_overflow_is_a_gap_in_its_place():

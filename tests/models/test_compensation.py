@@ -31,9 +31,7 @@ def log_bands(seed, count=4000):
     """Frames of a made-up language, a third of them silence."""
     rng = np.random.default_rng(seed)
     symbols = np.repeat(rng.integers(STATES, size=count // 5) * (rng.random(count // 5) > 0.3), 5)
-    return Labelled(
-        (CENTRES[symbols] + rng.normal(0, 0.5, (count, 32))).astype(np.float32), symbols.astype(np.int32)
-    )
+    return Labelled((CENTRES[symbols] + rng.normal(0, 0.5, (count, 32))).astype(np.float32), symbols.astype(np.int32))
 
 
 def cepstra(seed, count=4000):
@@ -88,9 +86,7 @@ def test_a_transform_streams_within_its_look_ahead(name):
 )
 def test_normalisation_removes_its_distortion(name, distort, left):
     train, (frames, _) = cepstra(1), cepstra(2, 6000)
-    clean, restored = (
-        fitted(name, train)(x.astype(np.float32), True)[-1000:] for x in (frames, distort(frames))
-    )
+    clean, restored = (fitted(name, train)(x.astype(np.float32), True)[-1000:] for x in (frames, distort(frames)))
     assert rms(restored - clean) < left * rms(clean)
 
 
@@ -134,9 +130,7 @@ def test_lda_finds_the_direction_that_tells_states_apart():
     rng = np.random.default_rng(0)
     symbols = rng.integers(2, size=2000).astype(np.int32)
     frames = (rng.normal(size=(2000, 2)) * [9, 0.1] + symbols[:, None] * [0, 1]).astype(np.float32)
-    assert (
-        abs(np.corrcoef(fitted("lda", Labelled(frames, symbols))(frames, True)[:, 0], symbols)[0, 1]) > 0.97
-    )
+    assert abs(np.corrcoef(fitted("lda", Labelled(frames, symbols))(frames, True)[:, 0], symbols)[0, 1]) > 0.97
 
 
 def test_gabor_features_ignore_the_level_and_tell_a_rising_ripple_from_a_falling_one():
@@ -171,18 +165,14 @@ def test_lpc_and_mel_bands_agree_on_a_resonance():
 
 @pytest.mark.parametrize("name", SCORERS)
 def test_a_scorer_learns_the_states(name):
-    train, test = (
-        Labelled(fitted("deltas", None)(x, True), y) for x, y in (cepstra(1, 20_000), cepstra(2, 500))
-    )
+    train, test = (Labelled(fitted("deltas", None)(x, True), y) for x, y in (cepstra(1, 20_000), cepstra(2, 500)))
     scorer = SCORERS[name](SCORERS[name].fit(train, PARENTS, Recipe(width=48, mixtures=4, epochs=10)))
     assert accuracy(scorer.for_talker(), test) > 0.9
 
 
 def test_a_mixture_matches_its_closed_form():
     gmm, frames = Gmm(Gmm.fit(cepstra(1), PARENTS, Recipe(mixtures=2))), cepstra(2, 5).frames
-    log_weights, means, variances = (
-        gmm.parameters[name][:, 0] for name in ("log_weights", "means", "variances")
-    )
+    log_weights, means, variances = (gmm.parameters[name][:, 0] for name in ("log_weights", "means", "variances"))
     each = log_weights + stats.norm.logpdf(frames[:, None], means, np.sqrt(variances)).sum(-1)
     np.testing.assert_allclose(gmm(frames)[:, 0] / SCALE, np.logaddexp.reduce(each, axis=1), rtol=1e-3)
 
@@ -190,16 +180,13 @@ def test_a_mixture_matches_its_closed_form():
 def test_pmc_adds_the_powers_and_halves_the_slopes_where_they_are_equal():
     mean = np.random.default_rng(0).normal(size=39).astype(np.float32)
     combined = combined_means(mean[None], mean[:13])[0]
-    np.testing.assert_allclose(
-        combined, np.r_[mean[:13] + np.full(32, np.log(2)) @ DCT, mean[13:] / 2], atol=1e-4
-    )
+    np.testing.assert_allclose(combined, np.r_[mean[:13] + np.full(32, np.log(2)) @ DCT, mean[13:] / 2], atol=1e-4)
 
 
 def test_the_union_equals_a_sum_over_subsets():
     likelihoods, weights = np.random.default_rng(0).random((5, 3), np.float32), np.array([0.2, 0.3, 0.5])
     sums = [
-        weights * sum(likelihoods[list(kept)].prod(0) for kept in combinations(range(5), size))
-        for size in (5, 4, 3)
+        weights * sum(likelihoods[list(kept)].prod(0) for kept in combinations(range(5), size)) for size in (5, 4, 3)
     ]
     np.testing.assert_allclose(
         union_posteriors(likelihoods, weights, 2), np.max([s / s.sum() for s in sums], 0), rtol=1e-5
@@ -217,8 +204,7 @@ def test_an_adapter_recovers_from_an_affine_distortion(name):
     kind = SCORERS["mlp" if name in ("bias", "tuning") else "gmm"]
     scorer = kind(kind.fit(cepstra(1, 20_000), PARENTS, Recipe(width=48, mixtures=1, epochs=10)))
     train, test = (
-        Labelled(0.8 * x + 2.5 * (-1) ** np.arange(13, dtype=np.float32), y)
-        for x, y in (cepstra(2, 6000), cepstra(3))
+        Labelled(0.8 * x + 2.5 * (-1) ** np.arange(13, dtype=np.float32), y) for x, y in (cepstra(2, 6000), cepstra(3))
     )
     adapter, before = ADAPTERS[name](scorer), 1 - accuracy(scorer, test)
     for piece in zip(*(np.split(part, 20) for part in train), strict=True):
@@ -238,6 +224,4 @@ def test_durations_keep_their_mean_and_follow_new_evidence(kind):
         return 1 + np.cumprod(1 - np.pad(chances, (0, 300), "edge")).sum()
 
     assert mean_length(visits(4)) == pytest.approx(4, abs=0.3)
-    assert mean_length(updated_durations(visits(4), visits(9))) == pytest.approx(
-        (20 * 4 + 200 * 9) / 220, abs=0.4
-    )
+    assert mean_length(updated_durations(visits(4), visits(9))) == pytest.approx((20 * 4 + 200 * 9) / 220, abs=0.4)

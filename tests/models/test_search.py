@@ -47,9 +47,7 @@ def test_it_equals_exhaustive_search_however_the_frames_are_split(seed):
         assert ending is None
         return
     assert total == pytest.approx(max(paths)[0], abs=1e-4)
-    assert tuple(graph.symbol[settled.then(ending).arcs]) in [
-        path[1] for path in paths if path[0] > total - 1e-4
-    ]
+    assert tuple(graph.symbol[settled.then(ending).arcs]) in [path[1] for path in paths if path[0] > total - 1e-4]
 
 
 @pytest.mark.parametrize("seed", range(20))

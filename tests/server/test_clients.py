@@ -47,8 +47,7 @@ def test_vosk_gets_one_reply_to_each_message(served, config, rate):
         if config:
             link.send(json.dumps({"config": config}))
         replies = [
-            json.loads((link.send(message), link.recv(30))[1])
-            for message in [*chunks(mono(rate)), '{"eof" : 1}']
+            json.loads((link.send(message), link.recv(30))[1]) for message in [*chunks(mono(rate)), '{"eof" : 1}']
         ]
     assert [word["word"] for reply in replies for word in reply.get("result", [])] == NUMBER.split()
     assert "partial" in replies[0]

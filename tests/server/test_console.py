@@ -29,7 +29,9 @@ def browser(folder):
     soundfile.write(folder / "voice.wav", 0.1 * np.pad(sentences()[0], RATE), RATE)
     options = webdriver.ChromeOptions()
     options.binary_location = need("chromium")
-    flags = "headless disable-gpu disable-background-networking disable-component-update disable-sync disable-dev-shm-usage"
+    flags = (
+        "headless disable-gpu disable-background-networking disable-component-update disable-sync disable-dev-shm-usage"
+    )
     flags += " use-fake-ui-for-media-stream use-fake-device-for-media-stream window-size=1280,800"
     for flag in [
         *flags.split(),
@@ -65,9 +67,7 @@ def test_captions_steering_listening_and_saving(browser, server, folder):
         source.send(pcm(first_sentence()[RATE * 5 // 2 :]))
         shows(browser, "#captions .final", f"40° · 0:01{NUMBER}")
         eventually(lambda: len(texts(browser, "#microphones li")) == len(texts(browser, ".microphone")) == 8)
-        ActionChains(browser).move_to_element_with_offset(
-            find(browser, "#compass"), 0, -100
-        ).click().perform()
+        ActionChains(browser).move_to_element_with_offset(find(browser, "#compass"), 0, -100).click().perform()
         shows(browser, "#steering", "at 90°")
         find(browser, "[value=ignore] + span").click()
         find(browser, "#compass").send_keys(Keys.PAGE_UP, Keys.ENTER)

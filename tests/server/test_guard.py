@@ -14,9 +14,7 @@ from support.served import Served, finish, receive, rest, said
 
 BEARER = {"Authorization": "Bearer sesame"}
 ROUTES = [
-    (re.sub("{.*}", "hall", route.path), getattr(route, "methods", None))
-    for each in ROUTERS
-    for route in each.routes
+    (re.sub("{.*}", "hall", route.path), getattr(route, "methods", None)) for each in ROUTERS for route in each.routes
 ]
 
 
@@ -50,10 +48,7 @@ def test_every_route_refuses_a_missing_token_and_a_foreign_origin(locked, path, 
 
 def test_a_name_that_was_pointed_here_is_refused_unless_listed(server, locked):
     assert server.request("/", Host="rebound.example")[0] == 403
-    assert (
-        locked.request("/v1/rooms", Host="speech.example", Origin="https://friend.example", **BEARER)[0]
-        == 200
-    )
+    assert locked.request("/v1/rooms", Host="speech.example", Origin="https://friend.example", **BEARER)[0] == 200
 
 
 def test_the_token_may_be_the_first_message_and_no_secret_is_logged(locked, caplog):

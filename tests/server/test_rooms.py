@@ -1,9 +1,14 @@
 import json
+import os
+import resource
 import socket
+import ssl
 import subprocess
+from urllib.request import Request, urlopen
 
 import pytest
 import soundfile
+from websockets.sync.client import connect
 
 from beamscribe.devices.demo import SPELLING_SCENE
 from beamscribe.server import rooms
@@ -124,19 +129,13 @@ def test_a_recording_leaves_out_what_was_muted_and_can_be_evaluated(alphadigits,
             link.send(json.dumps({"type": "mute", "muted": muted}))
             link.send(pcm(first_sentence()))
         finish(link)
-    results = list(
-        evaluate(alphadigits, read_manifest(tmp_path / "kept/recordings.jsonl"), alphadigits.settings)
-    )
+    results = list(evaluate(alphadigits, read_manifest(tmp_path / "kept/recordings.jsonl"), alphadigits.settings))
     assert [(result.recording.text, result.errors) for result in results] == [(NUMBER, 0)] * 2
     assert all(file.parent.name == "kept" and "<" not in file.name for file in tmp_path.rglob("*.*"))
 
 
 @pytest.mark.parametrize("cause", ["quota", "disk"])
 def test_running_out_of_room_stops_only_the_recording(tmp_path, cause):
-    import resource
-
-    from websockets.sync.client import connect
-
     quota = 0.0003 if cause == "quota" else 1
     with serving("--model=alphadigits", "--record", tmp_path, f"--set=record_quota_gb={quota}") as process:
         if cause == "disk":
@@ -149,11 +148,6 @@ def test_running_out_of_room_stops_only_the_recording(tmp_path, cause):
 
 
 def test_send_and_its_followers_carry_on_through_the_other_replica(tmp_path):
-    import os
-    import ssl
-
-    from websockets.sync.client import connect
-
     port, certificate = free_port(), tmp_path / "tls.crt"
     names = "-subj", "/CN=localhost", "-addext", "subjectAltName=IP:127.0.0.1"
     key = "-newkey", "rsa:2048", "-nodes", "-keyout", tmp_path / "tls.key"
@@ -212,9 +206,7 @@ def test_send_and_its_followers_carry_on_through_the_other_replica(tmp_path):
                 in_use = [_has_room(process.address) for process in (one, two)].index(True)
                 (one, two)[in_use].popen.kill()
                 rest(follower)
-                with connect(
-                    f"{events}?since={first['stream']}:{first['seq']}", max_queue=None, **options
-                ) as again:
+                with connect(f"{events}?since={first['stream']}:{first['seq']}", max_queue=None, **options) as again:
                     messages = [first, *until(again, "done")]
                 sender.until('"done"')
     assert said(messages) == said(map(json.loads, sender.seen)) == SPELLING
@@ -222,9 +214,5 @@ def test_send_and_its_followers_carry_on_through_the_other_replica(tmp_path):
 
 
 def _has_room(address):
-    from urllib.request import Request, urlopen
-
-    with urlopen(
-        Request(f"http://{address}/v1/rooms", headers={"Authorization": "Bearer shared"})
-    ) as response:
+    with urlopen(Request(f"http://{address}/v1/rooms", headers={"Authorization": "Bearer shared"})) as response:
         return bool(json.load(response))

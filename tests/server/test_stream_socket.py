@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import threading
+from urllib.parse import urlencode
 
 import jsonschema
 import numpy as np
@@ -50,9 +51,7 @@ def test_the_socket_gives_the_same_finals_as_the_api_in_the_published_schema(ser
 
 
 def test_positions_and_controls(server):
-    with server.connect(
-        f"/v1/stream?positions={json.dumps(CIRCLE.positions, separators=(',', ':'))}"
-    ) as link:
+    with server.connect(f"/v1/stream?positions={json.dumps(CIRCLE.positions, separators=(',', ':'))}") as link:
         link.send('{"type": "steer", "look": 160}')
         link.send(pcm(spelling()))
         link.send('{"type": "steer", "look": null}')
@@ -88,9 +87,7 @@ def test_a_refusal_is_typed(server, query, first, code, part):
 
 
 def test_limits_on_streams_idleness_and_size(alphadigits):
-    with Served(
-        alphadigits, server__max_streams=1, server__idle_seconds=1.5, server__max_upload_mb=0.01
-    ) as small:
+    with Served(alphadigits, server__max_streams=1, server__idle_seconds=1.5, server__max_upload_mb=0.01) as small:
         with small.connect(STREAM) as first:
             receive(first, "ready")
             with small.connect(STREAM) as second:
@@ -141,11 +138,13 @@ def test_streams_that_vanish_leave_nothing_behind(alphadigits):
 
 
 def test_fuzzing_gives_no_fault_and_disturbs_no_neighbour(server, caplog):
-    from urllib.parse import urlencode
-
     rng = np.random.default_rng(0)
-    keys = "array positions rate channels encoding look ignore room key offset talkers endpoint endpoint.pause search.beam"
-    keys += " since heartbeat microphone sample_rate endpointing keyterm seconds grammar phrases muted config alternatives"
+    keys = (
+        "array positions rate channels encoding look ignore room key offset talkers endpoint endpoint.pause search.beam"
+    )
+    keys += (
+        " since heartbeat microphone sample_rate endpointing keyterm seconds grammar phrases muted config alternatives"
+    )
     values = [
         "",
         "0",
@@ -186,9 +185,7 @@ def test_fuzzing_gives_no_fault_and_disturbs_no_neighbour(server, caplog):
         for piece in np.array_split(spelling(), 150):
             neighbour.send(pcm(piece))
             query = urlencode({pick(keys.split()): pick(values) for _ in range(rng.integers(3))})
-            path = pick(
-                ["/v1/stream", "/v1/stream", "/", "/v1/listen", "/v1/rooms/x/events", "/v1/rooms/%00/audio"]
-            )
+            path = pick(["/v1/stream", "/v1/stream", "/", "/v1/listen", "/v1/rooms/x/events", "/v1/rooms/%00/audio"])
             with server.connect(f"{path}?{query}") as link:
                 try:
                     for _ in range(4):

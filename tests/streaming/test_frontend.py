@@ -8,15 +8,34 @@ from beamscribe.streaming import StreamSettings
 from beamscribe.streaming.enhancement.beamformers import BEAMFORMERS
 from beamscribe.streaming.enhancement.subtraction import OnlineSubtraction, Talkers
 from beamscribe.streaming.enhancement.wpe import Wpe
+from beamscribe.streaming.health import Health
 from beamscribe.streaming.signals import Audio, Offset, Onset
 from beamscribe.streaming.spatial.background import Background
 from beamscribe.streaming.spatial.geometry import Geometry, turn
 from beamscribe.streaming.spatial.locator import Locator
 from beamscribe.streaming.spectral.algebra import project
-from beamscribe.streaming.spectral.stft import BLOCK, Analysis, power
+from beamscribe.streaming.spectral.stft import BLOCK, Analysis, Synthesis, power
 from beamscribe.workflows.enhance import enhanced
 from beamscribe.workflows.simulation import sounds
-from support.audio import *  # noqa: F403
+from support.audio import (
+    CIRCLE,
+    DATE,
+    ENTER,
+    MEETING,
+    NUMBER,
+    RATE,
+    SPELLING,
+    STOP,
+    codes,
+    finals,
+    first_sentence,
+    meeting,
+    run,
+    scene,
+    sentences,
+    spelling,
+    text,
+)
 
 GEOMETRY = Geometry(CIRCLE)
 
@@ -24,17 +43,12 @@ GEOMETRY = Geometry(CIRCLE)
 def delayed(delays, seed, blocks=12):
     spectrum = np.fft.rfft(np.random.default_rng(seed).standard_normal(blocks * BLOCK))
     hertz = np.fft.rfftfreq(blocks * BLOCK, 1 / RATE)
-    return np.fft.irfft(spectrum[:, None] * np.exp(-2j * np.pi * hertz[:, None] * delays), axis=0).astype(
-        np.float32
-    )
+    return np.fft.irfft(spectrum[:, None] * np.exp(-2j * np.pi * hertz[:, None] * delays), axis=0).astype(np.float32)
 
 
 def spectra_of(samples):
     analysis = Analysis(samples.shape[1])
-    return [
-        analysis(block)
-        for block in samples[: len(samples) // BLOCK * BLOCK].reshape(-1, BLOCK, samples.shape[1])
-    ]
+    return [analysis(block) for block in samples[: len(samples) // BLOCK * BLOCK].reshape(-1, BLOCK, samples.shape[1])]
 
 
 def enhance(samples, array=CIRCLE, **settings):
@@ -54,9 +68,7 @@ def decibels(sound, reference):
 def test_each_estimator_recovers_fractional_delays(method, geometry, seed):
     truth = GEOMETRY.location(np.random.default_rng(seed).uniform(0, 360), ring=0)
     locator, background = Locator(method, 8, geometry), Background(GEOMETRY.diffuse_coherence())
-    found = [locator.locate(spectra, background) for spectra in spectra_of(delayed(truth.delays, seed))][-1][
-        0
-    ]
+    found = [locator.locate(spectra, background) for spectra in spectra_of(delayed(truth.delays, seed))][-1][0]
     assert np.abs(found.delays - truth.delays).max() * RATE < 0.1
 
 
@@ -69,28 +81,20 @@ def test_a_beam_keeps_the_talker_and_lowers_another_source(name):
         BEAMFORMERS[name](),
     )
     gains = 10 ** (rng.uniform(-1, 1, 8) / 20).astype(np.float32)
-    noise = spectra_of(
-        gains * delayed(other.delays, 1, 60) + 0.03 * rng.standard_normal((60 * BLOCK, 8), np.float32)
-    )
+    noise = spectra_of(gains * delayed(other.delays, 1, 60) + 0.03 * rng.standard_normal((60 * BLOCK, 8), np.float32))
     for spectra in noise[:30]:
         background.learn(spectra)
     for wanted, unwanted in zip(spectra_of(gains * delayed(talker.delays, 2, 30)), noise[30:], strict=True):
         weights = beamformer.weights(wanted + unwanted, talker.steering, background)
-    kept, left = (
-        10 * np.log10(power(project(weights, x)).sum() / power(x).mean(1).sum()) for x in (wanted, unwanted)
-    )
+    kept, left = (10 * np.log10(power(project(weights, x)).sum() / power(x).mean(1).sum()) for x in (wanted, unwanted))
     assert abs(kept) < 1.5
     assert left < (-15 if name in ("mpdr", "mvdr", "griffiths-jim") else -4)
 
 
 def test_a_beam_that_jumps_makes_no_click():
-    from beamscribe.streaming.spectral.stft import Synthesis
-
     tone, synthesis = np.sin(2 * np.pi * 500 * np.arange(8 * BLOCK) / RATE, dtype=np.float32), Synthesis()
     blocks = enumerate(spectra_of(np.tile(tone[:, None], 8)))
-    output = np.concatenate(
-        [synthesis(project(GEOMETRY.location(90 * n).steering / 8, x)) for n, x in blocks]
-    )
+    output = np.concatenate([synthesis(project(GEOMETRY.location(90 * n).steering / 8, x)) for n, x in blocks])
     assert np.abs(np.diff(output[BLOCK:], 2)).max() < np.abs(np.diff(tone, 2)).max()
 
 
@@ -100,9 +104,7 @@ def test_wpe_removes_late_echoes():
     responses = 0.02 * rng.standard_normal((4000, 4)) * np.exp(-np.arange(4000) / 1200)[:, None]
     responses[0] = 1
     heard, wpe = spectra_of(signal.fftconvolve(bursts[:, None], responses, axes=0).astype(np.float32)), Wpe(4)
-    before, after = (
-        sum(power(x).sum() for x in blocks[123:183:6]) for blocks in (heard, [wpe(x) for x in heard])
-    )
+    before, after = (sum(power(x).sum() for x in blocks[123:183:6]) for blocks in (heard, [wpe(x) for x in heard]))
     assert after < 0.1 * before
 
 
@@ -176,9 +178,9 @@ def test_look_ignore_and_steering_choose_the_talker(alphadigits):
 
 
 def test_mounting_turns_and_mirrors_the_directions(alphadigits):
-    assert finals(run(alphadigits, first_sentence(), rotation=100, upside_down=True))[
-        0
-    ].azimuth == pytest.approx(60, abs=3)
+    assert finals(run(alphadigits, first_sentence(), rotation=100, upside_down=True))[0].azimuth == pytest.approx(
+        60, abs=3
+    )
 
 
 def test_without_geometry_there_are_words_and_no_direction(alphadigits):
@@ -216,8 +218,6 @@ def test_a_failed_microphone_is_dropped_and_taken_back(alphadigits, fault, micro
 
 
 def test_microphones_in_a_crowd_are_not_taken_for_failed():
-    from beamscribe.streaming.health import Health
-
     speech, health = np.concatenate(sentences(DEMO_SCENE)), Health(list(range(8)))
     crowd = np.stack([sum(np.roll(speech, 7919 * (8 * n + m)) for n in range(3)) for m in range(8)], axis=1)
     dropped = 0
@@ -230,18 +230,13 @@ def test_microphones_in_a_crowd_are_not_taken_for_failed():
 @pytest.mark.parametrize("channels", [[0, 0], [0, None]])
 def test_stereo_that_is_really_mono_is_recognised(parakeet, channels):
     mono = 0.05 * np.pad(sentences()[0], RATE)
-    assert (
-        text(run(parakeet, np.stack([mono * (each is not None) for each in channels], axis=1), None))
-        == NUMBER
-    )
+    assert text(run(parakeet, np.stack([mono * (each is not None) for each in channels], axis=1), None)) == NUMBER
 
 
 def test_a_person_talks_over_the_devices_own_voice(parakeet):
     playback = 3 * np.resize(np.concatenate(sentences(DEMO_SCENE)), 14 * RATE)
     microphones = scene(14, (0, playback, 250), (8, sentences()[0], 70))
-    events = run(
-        parakeet, np.c_[microphones, 0.05 * playback], Array(positions=CIRCLE.positions, loopback=[8])
-    )
+    events = run(parakeet, np.c_[microphones, 0.05 * playback], Array(positions=CIRCLE.positions, loopback=[8]))
     assert " ".join(word.word for final in finals(events) for word in final.words if word.start > 3) == NUMBER
 
 

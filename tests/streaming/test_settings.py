@@ -12,9 +12,7 @@ def test_an_assignment_beats_the_environment_which_beats_the_file(tmp_path, monk
     monkeypatch.setenv("BEAMSCRIBE_TALKERS", "3")
     monkeypatch.setenv("BEAMSCRIBE_SERVER__PORT", "1")
     monkeypatch.setenv("BEAMSCRIBE_SERVER__TOKEN", "")
-    settings = Settings.load(
-        file, ["server.port=2", "BEAMFORMER=Mvdr", "rooms.hall.look=5", "server.wyoming=[::1]:7"]
-    )
+    settings = Settings.load(file, ["server.port=2", "BEAMFORMER=Mvdr", "rooms.hall.look=5", "server.wyoming=[::1]:7"])
     assert (settings.look, settings.endpoint.pause, settings.talkers, settings.beamformer) == (
         10,
         1,
@@ -40,6 +38,4 @@ def test_a_mistake_is_named(assignment, message):
 
 
 def test_a_token_is_never_shown():
-    assert "sesame" not in repr(
-        Settings.load(None, ["server.token=sesame", "server.room_tokens.hall=sesame"])
-    )
+    assert "sesame" not in repr(Settings.load(None, ["server.token=sesame", "server.room_tokens.hall=sesame"]))

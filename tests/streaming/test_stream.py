@@ -9,7 +9,24 @@ from beamscribe.devices import InputError, PcmDecoder
 from beamscribe.streaming import Recognizer, Scheduler, Settings, StreamSettings
 from beamscribe.streaming.events import Final, Partial, Rejected, SpeechStart
 from beamscribe.workflows.simulation import sounds
-from support.audio import *  # noqa: F403
+from support.audio import (
+    CIRCLE,
+    MEETING,
+    NUMBER,
+    RATE,
+    SPELLING,
+    STOP,
+    codes,
+    finals,
+    first_sentence,
+    meeting,
+    pcm,
+    run,
+    scene,
+    sentences,
+    spelling,
+    text,
+)
 
 
 @pytest.fixture(scope="module")
@@ -24,8 +41,7 @@ def test_the_demo_scene_gives_its_words_talkers_and_directions(heard):
         assert final.words[0].start == final.start < final.end == final.words[-1].end
     assert finals(heard)[0].start == pytest.approx(1.0, abs=0.3)
     assert any(
-        e.type == "direction" and e.time < 1.45 and any(abs(s.azimuth - 40) < 10 for s in e.sources)
-        for e in heard
+        e.type == "direction" and e.time < 1.45 and any(abs(s.azimuth - 40) < 10 for s in e.sources) for e in heard
     )
 
 
@@ -64,11 +80,7 @@ def test_any_split_of_the_bytes_gives_the_same_finals(alphadigits, seed, rate):
     cuts = np.sort(np.random.default_rng(seed).integers(len(data), size=200))
     stream = alphadigits.stream(CIRCLE, rate)
     stream.monitor = (lambda _: None) if seed % 2 else None
-    events = [
-        e
-        for a, b in zip([0, *cuts], [*cuts, None], strict=True)
-        for e in stream.feed(decoder.decode(data[a:b]))
-    ]
+    events = [e for a, b in zip([0, *cuts], [*cuts, None], strict=True) for e in stream.feed(decoder.decode(data[a:b]))]
     events += stream.finish()
     assert finals(events) == finals(whole)
     assert text(events) == SPELLING
@@ -98,11 +110,7 @@ def test_silence_and_noise_give_no_words(model, make, request):
 
 @pytest.mark.parametrize("poison", [np.nan, np.inf, 1e30, 0, "clipping"])
 def test_nothing_poisons_the_next_sentence(alphadigits, poison):
-    bad = (
-        np.clip(1000 * spelling()[: 3 * RATE], -1, 1)
-        if poison == "clipping"
-        else np.full((20 * RATE, 8), poison)
-    )
+    bad = np.clip(1000 * spelling()[: 3 * RATE], -1, 1) if poison == "clipping" else np.full((20 * RATE, 8), poison)
     samples = np.concatenate([first_sentence(), bad, spelling()])
     assert text(run(alphadigits, samples)).endswith(SPELLING)
 
@@ -119,9 +127,7 @@ def test_times_are_exact_on_day_thirty(alphadigits):
 
 def test_muted_audio_moves_the_clock_and_nothing_else(alphadigits):
     stream = alphadigits.stream(CIRCLE)
-    events = (
-        stream.mute() + stream.feed(first_sentence()) + stream.mute(False) + stream.feed(first_sentence())
-    )
+    events = stream.mute() + stream.feed(first_sentence()) + stream.mute(False) + stream.feed(first_sentence())
     (final,) = finals(events + stream.finish())
     assert final.start > len(first_sentence()) / RATE
 

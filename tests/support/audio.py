@@ -73,9 +73,7 @@ def run(recognizer, samples, array=CIRCLE, rate=RATE, **settings):
     chosen = StreamSettings(partials=False).updated(settings)
     stream = recognizer.stream(array, rate, samples.shape[1] if samples.ndim > 1 else 1, settings=chosen)
     step = rate // 2
-    return [
-        e for at in range(0, len(samples), step) for e in stream.feed(samples[at : at + step])
-    ] + stream.finish()
+    return [e for at in range(0, len(samples), step) for e in stream.feed(samples[at : at + step])] + stream.finish()
 
 
 def finals(events):

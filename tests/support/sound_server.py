@@ -31,9 +31,7 @@ class SoundServer(contextlib.AbstractContextManager):
             "ALSA_CONFIG_PATH": f"/usr/share/alsa/alsa.conf:{config}",
             "PULSE_SERVER": f"unix:{self._home}/socket",
         }
-        self._own = (
-            os.environ | self.environment | {"HOME": str(self._home), "XDG_RUNTIME_DIR": str(self._home)}
-        )
+        self._own = os.environ | self.environment | {"HOME": str(self._home), "XDG_RUNTIME_DIR": str(self._home)}
         self.start()
 
     def start(self):

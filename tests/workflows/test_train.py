@@ -23,14 +23,10 @@ def table(tmp_path_factory):
     folder, rng, rows = tmp_path_factory.mktemp("speech"), np.random.default_rng(0), ["audio\ttext\tclose"]
     for number in range(16):
         sound = sounds.coloured(rng, np.pad(sentences()[number % 4], RATE // 3), 2)
-        soundfile.write(
-            folder / f"{number}.wav", 0.03 * (sound + 0.02 * rng.standard_normal(len(sound))), RATE
-        )
+        soundfile.write(folder / f"{number}.wav", 0.03 * (sound + 0.02 * rng.standard_normal(len(sound))), RATE)
         rows.append(f"{number}.wav\t{(NUMBER, DATE, ENTER, STOP)[number % 4].upper()}\t{number}.wav")
     (folder / "table.tsv").write_text("\n".join(rows))
-    (folder / "lexicon").write_text(
-        "".join(f"{word.upper()}  {' '.join(ways[0])}\n" for word, ways in LEXICON.items())
-    )
+    (folder / "lexicon").write_text("".join(f"{word.upper()}  {' '.join(ways[0])}\n" for word, ways in LEXICON.items()))
     return folder / "table.tsv"
 
 
@@ -64,9 +60,9 @@ def test_other_recipes_work_in_the_live_graph(table, tmp_path, recipe):
 def test_adaptation_needs_no_text_and_is_recorded(table, tmp_path):
     model = train(read_manifest(table), LEXICON, Plan(scorer="gmm"), Settings())
     (untranscribed := table.with_name("audio.tsv")).write_text("audio\tclose\n0.wav\t0.wav\n1.wav\t1.wav\n")
-    adapted(
-        model, read_manifest(untranscribed, needs_text=False), ["sdcn", "aaplr", "durations"], Settings()
-    ).save(tmp_path)
+    adapted(model, read_manifest(untranscribed, needs_text=False), ["sdcn", "aaplr", "durations"], Settings()).save(
+        tmp_path
+    )
     assert "sdcn" in Hmm.load(tmp_path).recipe.chain
     assert recognised(tmp_path) == SPELLING
     with pytest.raises(InputError, match="adapts the scorer `mlp`"):
@@ -89,8 +85,6 @@ def test_lexicons_as_people_type_them():
 
 def test_a_model_from_a_later_release_is_refused(alphadigits, tmp_path):
     alphadigits.model.save(tmp_path)
-    (tmp_path / "hmm.json").write_text(
-        json.dumps(json.loads((tmp_path / "hmm.json").read_text()) | {"format": 2})
-    )
+    (tmp_path / "hmm.json").write_text(json.dumps(json.loads((tmp_path / "hmm.json").read_text()) | {"format": 2}))
     with pytest.raises(ModelError, match="later release"):
         Hmm.load(tmp_path)

@@ -43,17 +43,15 @@ class Room:
         self.gains = 10 ** (rng.uniform(-1, 1, len(stated)) * rng.choice([0.5, 2]) / 20)
         self._t60 = t60 or rng.uniform(0.15, 1.15)
         distances = np.linalg.norm(self._positions[:, None] - self._positions, axis=-1)
-        values, vectors = np.linalg.eigh(
-            np.sinc(2 * fft.rfftfreq(512, 1 / RATE)[:, None, None] * distances / 343)
-        )
+        values, vectors = np.linalg.eigh(np.sinc(2 * fft.rfftfreq(512, 1 / RATE)[:, None, None] * distances / 343))
         self._root = ((vectors * np.sqrt(values.clip(0))[:, None]) @ vectors.mT).astype(np.complex64)
 
     def diffuse(self, sources: Sound) -> Sound:
         """Spread one independent signal per microphone into sound from all sides, (samples, microphones)."""
         spectra = signal.stft(sources.astype(np.float32), nperseg=512)[2].transpose(1, 0, 2)
-        return signal.istft((self._root @ spectra).transpose(1, 0, 2), nperseg=512)[1][
-            :, : sources.shape[1]
-        ].T
+        return np.asarray(
+            signal.istft((self._root @ spectra).transpose(1, 0, 2), nperseg=512)[1][:, : sources.shape[1]].T
+        )
 
     def response(self, azimuth: float) -> tuple[Sound, float]:
         """(samples, microphones), and the azimuth of the strongest echo."""

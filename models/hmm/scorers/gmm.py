@@ -22,9 +22,7 @@ def _expanded(frames: Frames) -> Frames:
 def _coefficients(log_weights: Frames, means: Frames, variances: Frames) -> Frames:
     """The vectors whose product with [x², x, 1] is ln w·N(x; μ, σ²), on the last axis."""
     constant = log_weights - (means**2 / variances + np.log(2 * np.pi * variances)).sum(-1) / 2
-    return np.concatenate(
-        [-0.5 / variances, means / variances, constant[..., None]], axis=-1, dtype=np.float32
-    )
+    return np.concatenate([-0.5 / variances, means / variances, constant[..., None]], axis=-1, dtype=np.float32)
 
 
 def shares(log_values: Frames, axis: int) -> Frames:
@@ -78,9 +76,7 @@ class Gmm:
 
     def __init__(self, parameters: Parameters) -> None:
         self.parameters = parameters
-        self._coefficients = _coefficients(
-            parameters["log_weights"], parameters["means"], parameters["variances"]
-        )
+        self._coefficients = _coefficients(parameters["log_weights"], parameters["means"], parameters["variances"])
 
     def for_talker(self) -> Self:
         return self
@@ -95,15 +91,11 @@ class Gmm:
 
     def occupancy(self, data: Labelled) -> Frames:
         """Each frame's share among its own state's Gaussians: (frames, mixtures)."""
-        return shares(
-            np.einsum("mnd,nd->nm", self._coefficients[:, data.symbols], _expanded(data.frames)), axis=1
-        )
+        return shares(np.einsum("mnd,nd->nm", self._coefficients[:, data.symbols], _expanded(data.frames)), axis=1)
 
     def __call__(self, frames: Frames) -> Frames:
         components = self.components(frames)
         best = components.max(1)
         components -= best[:, None]
-        total: Frames = best + np.log(
-            np.exp(np.maximum(components, -30, out=components), out=components).sum(1)
-        )
+        total: Frames = best + np.log(np.exp(np.maximum(components, -30, out=components), out=components).sum(1))
         return SCALE * total

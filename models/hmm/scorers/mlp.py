@@ -72,7 +72,7 @@ def descend(parameters: Parameters, data: Labelled, epochs: float, rate: float, 
         max(_MIN_UPDATES, round(epochs * len(data.frames) / _BATCH)),
         0.0,
     )
-    noise = rng.standard_normal((16 * _BATCH, data.frames.shape[1]), np.float32) * (
+    noise: Frames = rng.standard_normal((16 * _BATCH, data.frames.shape[1]), np.float32) * (
         _INPUT_NOISE / parameters["scale"]
     )
     for update in range(1, updates + 1):
@@ -87,9 +87,7 @@ def descend(parameters: Parameters, data: Labelled, epochs: float, rate: float, 
         for name, gradient in found.items():
             _adam_step(parameters[name].ravel(), gradient.ravel(), moments[name], step, 1 - step * decay)
         if update % (updates // 10) == 0:
-            logger.info(
-                "Training the network: %d %%, cross-entropy %.3f", round(100 * update / updates), loss
-            )
+            logger.info("Training the network: %d %%, cross-entropy %.3f", round(100 * update / updates), loss)
 
 
 class Mlp:
@@ -101,12 +99,8 @@ class Mlp:
         counts = np.bincount(data.symbols, minlength=len(parents)).astype(np.float32) + 1
         parameters: Parameters = {"parents": parents, "priors": counts / counts.sum()}
         parameters |= {"mean": sample.mean(0), "scale": 1 / (sample.std(0) + np.float32(1e-3))}
-        for layer, shape in enumerate(
-            pairwise([sample.shape[1], *[recipe.width] * (_LAYERS - 1), len(parents)])
-        ):
-            parameters[f"weight{layer}"] = rng.standard_normal(shape, np.float32) / np.float32(
-                np.sqrt(shape[0])
-            )
+        for layer, shape in enumerate(pairwise([sample.shape[1], *[recipe.width] * (_LAYERS - 1), len(parents)])):
+            parameters[f"weight{layer}"] = rng.standard_normal(shape, np.float32) / np.float32(np.sqrt(shape[0]))
             parameters[f"bias{layer}"] = np.zeros(shape[1], np.float32)
         descend(parameters, data, recipe.epochs, _RATE, _DECAY)
         return parameters

@@ -46,9 +46,7 @@ class Pmc(Gmm):
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def union_posteriors(
-    likelihoods: Frames, weights: NDArray[np.float64], most_ignored: int
-) -> NDArray[np.float64]:
+def union_posteriors(likelihoods: Frames, weights: NDArray[np.float64], most_ignored: int) -> NDArray[np.float64]:
     """max over m of P(Gaussian | any subset that ignores m streams), from (streams, Gaussians) likelihoods.
 
     The sum over subsets of each size is an elementary symmetric polynomial, built up a stream at a time.
@@ -73,29 +71,19 @@ class Universal(Gmm):
         self.parameters, width = parameters, parameters["means"].shape[-1] // 2 * 2
         self._shape = parameters["log_weights"].shape
         self._weights = np.exp(parameters["log_weights"].ravel().astype(np.float64))
-        means, variances = (
-            parameters[name][..., :width].reshape(-1, width).T for name in ("means", "variances")
-        )
-        constant = (
-            -(means**2 / variances + np.log(variances)).reshape(width // 2, 2, -1).sum(1, keepdims=True) / 2
-        )
+        means, variances = (parameters[name][..., :width].reshape(-1, width).T for name in ("means", "variances"))
+        constant = -(means**2 / variances + np.log(variances)).reshape(width // 2, 2, -1).sum(1, keepdims=True) / 2
         terms = [
             (-0.5 / variances).reshape(width // 2, 2, -1),
             (means / variances).reshape(width // 2, 2, -1),
         ]
-        self._streams = np.concatenate(
-            [*terms, np.where(self._weights > 0, constant, -1e4)], axis=1, dtype=np.float32
-        )
+        self._streams = np.concatenate([*terms, np.where(self._weights > 0, constant, -1e4)], axis=1, dtype=np.float32)
 
     def __call__(self, frames: Frames) -> Frames:
         pairs = frames[:, : 2 * len(self._streams)].reshape(len(frames), len(self._streams), 1, 2)
         posteriors = np.empty((len(frames), self._shape[1]))
-        for t, expanded in enumerate(
-            np.concatenate([pairs**2, pairs, np.ones_like(pairs[..., :1])], axis=-1)
-        ):
+        for t, expanded in enumerate(np.concatenate([pairs**2, pairs, np.ones_like(pairs[..., :1])], axis=-1)):
             fits = (expanded @ self._streams)[:, 0]
             likelihoods = np.exp(np.maximum(fits - fits.max(1, keepdims=True), -30))
-            posteriors[t] = (
-                union_posteriors(likelihoods, self._weights, _MOST_IGNORED).reshape(self._shape).sum(0)
-            )
+            posteriors[t] = union_posteriors(likelihoods, self._weights, _MOST_IGNORED).reshape(self._shape).sum(0)
         return _UNION_SCALE * np.log(posteriors + 1e-100).astype(np.float32)

@@ -34,9 +34,7 @@ class Vq:
             counts = np.zeros((len(parents), len(codebook)), np.float32)
             np.add.at(counts, (data.symbols, nearest(points, codebook)), 1)
             distances = ((codebook[:, None] - codebook) ** 2).sum(-1)
-            counts = 0.5 * counts + 0.5 * counts @ shares(
-                -2 * distances / (np.sort(distances)[:, 1:2] + 1e-9), axis=1
-            )
+            counts = 0.5 * counts + 0.5 * counts @ shares(-2 * distances / (np.sort(distances)[:, 1:2] + 1e-9), axis=1)
             families = np.full_like(counts, 0.02)
             np.add.at(families, parents, counts)
             prior = (families / families.sum(1, keepdims=True))[parents]
@@ -54,9 +52,7 @@ class Vq:
     def __call__(self, frames: Frames) -> Frames:
         scaled = frames * self.parameters["scale"]
         tables = [
-            self.parameters[f"table{number}"][
-                nearest(scaled[:, columns], self.parameters[f"codebook{number}"])
-            ]
+            self.parameters[f"table{number}"][nearest(scaled[:, columns], self.parameters[f"codebook{number}"])]
             for number, columns in enumerate(_streams(frames.shape[1]))
         ]
         total: Frames = _SCALE * (tables[0] + tables[1] + tables[2])

@@ -22,7 +22,7 @@ _PERIOD, _HISTORY = 25, 1200
 
 def _snr(frames: Frames, noise: float) -> NDArray[np.intp]:
     """Each frame's energy above the noise's c₀, in bins of 1 dB."""
-    return np.clip((frames[:, 0] - noise) * _DECIBELS_PER_C0, 0, _SNR_BINS - 1).astype(np.intp)
+    return np.asarray(np.clip((frames[:, 0] - noise) * _DECIBELS_PER_C0, 0, _SNR_BINS - 1), np.intp)
 
 
 def _noise_level(frames: Frames) -> float:
@@ -46,9 +46,7 @@ class _Tracking(Base):
         cleaned = [frames[:0]]
         for piece in np.split(frames, range(_PERIOD - self._count % _PERIOD, len(frames), _PERIOD)):
             cleaned.append(self._clean(piece))
-            self._history = (
-                piece if self._history is None else np.concatenate([self._history, piece])[-_HISTORY:]
-            )
+            self._history = piece if self._history is None else np.concatenate([self._history, piece])[-_HISTORY:]
             self._count += len(piece)
             if len(piece) and self._count % _PERIOD == 0:
                 self._estimate(self._history)
@@ -66,9 +64,7 @@ class Sdcn(_Tracking):
 
     @classmethod
     def fit(cls, utterances: Sequence[Labelled], recipe: Recipe) -> Parameters:
-        return cls.from_pairs(
-            [each.frames for each in utterances[:20]], [each.frames for each in utterances[:20]]
-        )
+        return cls.from_pairs([each.frames for each in utterances[:20]], [each.frames for each in utterances[:20]])
 
     @staticmethod
     def from_pairs(far: Sequence[Frames], close: Sequence[Frames]) -> Parameters:
@@ -131,15 +127,11 @@ class Cdcn(_Tracking):
         self._codebook, self._variance = parameters["codebook"], parameters["variance"]
         self._cosines = cosines(len(self._variance))
         self.channel, self.noise = np.zeros_like(self._variance), self._codebook[0]
-        self._log_priors = np.log(np.r_[0.3, np.full(len(self._codebook) - 1, 0.7 / _CODEWORDS)]).astype(
-            np.float32
-        )
+        self._log_priors = np.log(np.r_[0.3, np.full(len(self._codebook) - 1, 0.7 / _CODEWORDS)]).astype(np.float32)
 
     def _explain(self, frames: Frames) -> tuple[Frames, Frames]:
         """γ (frames, codewords), and q + r for each codeword."""
-        masking = (
-            np.logaddexp(0, (self.noise - self.channel - self._codebook) @ self._cosines.T) @ self._cosines
-        )
+        masking = np.logaddexp(0, (self.noise - self.channel - self._codebook) @ self._cosines.T) @ self._cosines
         means = np.vstack([self.noise, (self._codebook + self.channel + masking)[1:]])
         fit = frames @ (means / self._variance).T - (means**2 / self._variance).sum(1) / 2
         return softmax(fit + self._log_priors, axis=1), means - self._codebook

@@ -49,9 +49,7 @@ class Level(Base):
 
 
 @kernel
-def _normalise(
-    frames: Frames, moments: Frames, evidence: float, quiet: float, scale: bool
-) -> tuple[Frames, float]:
+def _normalise(frames: Frames, moments: Frames, evidence: float, quiet: float, scale: bool) -> tuple[Frames, float]:
     result = np.empty_like(frames)
     for t, frame in enumerate(frames):
         if frame[0] > quiet:

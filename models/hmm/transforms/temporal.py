@@ -66,20 +66,10 @@ class PcaFilters(Windowed):
     def fit(cls, utterances: Sequence[Labelled], recipe: Recipe) -> Parameters:
         size, middle = cls.look_back + 1 + cls.look_ahead, slice(cls.look_back, -cls.look_ahead)
         windows, symbols = pooled(
-            [
-                Labelled(sliding_window_view(x, size, axis=0), y[middle])
-                for x, y in utterances
-                if len(y) >= size
-            ]
+            [Labelled(sliding_window_view(x, size, axis=0), y[middle]) for x, y in utterances if len(y) >= size]
         )
-        filters = np.stack(
-            [cls._filter(Labelled(feature, symbols)) for feature in windows.transpose(1, 0, 2)], axis=1
-        )
-        return {
-            "filters": (filters / np.linalg.norm(filters, axis=0) * np.sign(filters.sum(0))).astype(
-                np.float32
-            )
-        }
+        filters = np.stack([cls._filter(Labelled(feature, symbols)) for feature in windows.transpose(1, 0, 2)], axis=1)
+        return {"filters": (filters / np.linalg.norm(filters, axis=0) * np.sign(filters.sum(0))).astype(np.float32)}
 
     @staticmethod
     def _filter(data: Labelled) -> Frames:
