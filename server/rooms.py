@@ -133,7 +133,7 @@ class Rooms:
             if (unused := next((room for room in self if room.is_empty), None)) is None:
                 raise Refusal("server_full", f"All {MAX_ROOMS} rooms are in use. Try again later.")
             del self._rooms[unused.name]
-        room = self._rooms[name] = self._rooms.pop(name, None) or Room(name)
+        room = self._rooms[name] = self._rooms.pop(name) if name in self._rooms else Room(name)
         return room
 
     @contextlib.contextmanager

@@ -81,7 +81,7 @@ class Talkers:
         self._spectra: dict[int, LongTermSpectrum] = {}
 
     def spectrum(self, talker: int) -> LongTermSpectrum:
-        self._spectra[talker] = self._spectra.pop(talker, None) or LongTermSpectrum()
+        self._spectra[talker] = self._spectra.pop(talker) if talker in self._spectra else LongTermSpectrum()
         if len(self._spectra) > _MAX_TALKERS:
             del self._spectra[next(iter(self._spectra))]
         return self._spectra[talker]

@@ -52,7 +52,8 @@ def _limit(before: Spectra, after: Spectra) -> Reals:
             now[t] += power(after[t, i])
         for f in np.flatnonzero(now[t] > 2 * was[t]):
             after[t, :, f] *= np.sqrt(2 * was[t, f] / now[t, f])
-    return (np.minimum(was, now) / size).astype(np.float32)
+    was[:] = np.minimum(was, now) / np.float32(size)
+    return was
 
 
 @kernel

@@ -24,7 +24,7 @@ class FrameTranscriber(Transcriber):
 
     def _start(self, branch: int, talker: int, start: int) -> None:
         """A listener is on loan to the branch, as two branches may for a moment share a talker's number."""
-        self._listeners[branch] = self._talkers.pop(talker, None) or self._model.listener()
+        self._listeners[branch] = self._talkers.pop(talker) if talker in self._talkers else self._model.listener()
 
     def _hear(self, branch: int, audio: Audio) -> Steps:
         utterance = self._utterances[branch]

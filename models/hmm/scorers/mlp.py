@@ -72,7 +72,8 @@ def descend(parameters: Parameters, data: Labelled, epochs: float, rate: float, 
         max(_MIN_UPDATES, round(epochs * len(data.frames) / _BATCH)),
         0.0,
     )
-    noise: Frames = rng.standard_normal((16 * _BATCH, data.frames.shape[1]), np.float32) * (
+    noise = rng.standard_normal((16 * _BATCH, data.frames.shape[1]), np.float32)
+    noise *= (
         _INPUT_NOISE / parameters["scale"]
     )
     for update in range(1, updates + 1):
