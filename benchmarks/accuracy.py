@@ -54,7 +54,12 @@ def subtraction(options):
         counts = np.zeros((3, 2))
         for result in (result for result in each if result.recording.condition != "turns"):
             for number, said in enumerate(result.recording.utterances):
-                heard = [w.word for final in result.finals for w in final.words if said.start - 0.6 < w.start < said.end + 0.6]
+                heard = [
+                    w.word
+                    for final in result.finals
+                    for w in final.words
+                    if said.start - 0.6 < w.start < said.end + 0.6
+                ]
                 counts[min(number // 2, 2)] += word_errors(said.text, " ".join(heard)), len(plain_words(said.text))
         row(form, "utterances 1-2, 3-4, 5 on", *(100 * counts[:, 0] / counts[:, 1]))
 
@@ -66,7 +71,9 @@ def confidence(options):
         words = [word for final in result.finals for word in final.words]
         spoken = " ".join(plain_words(result.recording.text))
         for span in jiwer.process_words(spoken, " ".join(word.word for word in words)).alignments[0]:
-            (right if span.type == "equal" else wrong).extend(w.confidence for w in words[span.hyp_start_idx : span.hyp_end_idx])
+            (right if span.type == "equal" else wrong).extend(
+                w.confidence for w in words[span.hyp_start_idx : span.hyp_end_idx]
+            )
     row(f"{len(right)} right, {len(wrong)} wrong", float(np.mean(np.sign(np.subtract.outer(right, wrong))) + 1) / 2)
 
 
@@ -75,13 +82,18 @@ def _separate_errors(result):
     seats = sorted({said.azimuth for said in result.recording.utterances})
     said = [" ".join(each.text for each in result.recording.utterances if each.azimuth == seat) for seat in seats]
     side = [np.argmin([abs((final.azimuth - seat + 180) % 360 - 180) for seat in seats]) for final in result.finals]
-    heard = [" ".join(f.text for f, at in zip(result.finals, side, strict=True) if at == seat) for seat in range(len(seats))]
+    heard = [
+        " ".join(f.text for f, at in zip(result.finals, side, strict=True) if at == seat) for seat in range(len(seats))
+    ]
     return sum(map(word_errors, said, heard))
 
 
 def hard(options):
     """WER of the array and of one microphone, and the array's direction error"""
-    array, one = ([r for r in read_manifest(options.hard / f"{name}.jsonl") if r.utterances] for name in ("scenes", "one-microphone"))
+    array, one = (
+        [r for r in read_manifest(options.hard / f"{name}.jsonl") if r.utterances]
+        for name in ("scenes", "one-microphone")
+    )
     singles = by_condition(results_of(one, "", options.jobs))
     for name, results in by_condition(results_of(array, "", options.jobs)).items():
         summary = summarise(name, results)
@@ -92,7 +104,9 @@ def hard(options):
 
 def false_words(options):
     """words a minute when nobody speaks, after the first ten seconds"""
-    for result in results_of([r for r in read_manifest(options.hard / "scenes.jsonl") if not r.utterances], options.settings, options.jobs):
+    for result in results_of(
+        [r for r in read_manifest(options.hard / "scenes.jsonl") if not r.utterances], options.settings, options.jobs
+    ):
         count = sum(word.start > 10 for final in result.finals for word in final.words)
         row(result.recording.condition, round(result.seconds), 60 * count / (result.seconds - 10))
 

@@ -70,6 +70,8 @@ def word_lags(events):
         words = [word["word"] for word in event.get("words", [])]
         for index, word in enumerate(event.get("words", [])):
             count = words[: index + 1].count(word["word"])
-            first = next(each for each in results[event["utterance"]] if each["text"].split().count(word["word"]) >= count)
+            first = next(
+                each for each in results[event["utterance"]] if each["text"].split().count(word["word"]) >= count
+            )
             lags.append((word["end"], first["arrived"] - word["end"]))
     return np.array(lags)

@@ -21,7 +21,11 @@ from beamscribe.workflows.manifest import read_manifest
 from beamscribe.workflows.simulation.sounds import at_level
 
 COMMANDS = [
-    *(f"turn {state} the {thing}" for state in ("on", "off") for thing in ("kitchen light", "bedroom light", "fan", "radio")),
+    *(
+        f"turn {state} the {thing}"
+        for state in ("on", "off")
+        for thing in ("kitchen light", "bedroom light", "fan", "radio")
+    ),
     *(f"{verb} the {thing}" for verb in ("open", "close") for thing in ("front door", "window", "curtains")),
     *("volume up", "volume down", "next track", "play some music", "stop the music", "what time is it", "come here"),
     *("go forward", "go back", "turn left", "turn right", "follow me", "call for help", "set a timer for ten minutes"),
@@ -31,7 +35,7 @@ COMMANDS = [
 
 @cache
 def voice(name):
-    stem = f"en/en_US/{name}/medium/en_US-{name}-medium.onnx"
+    stem = f"en/{name.replace('-', '/')}/{name}.onnx"
     return PiperVoice.load(*(hf_hub_download("rhasspy/piper-voices", stem + suffix) for suffix in ("", ".json")))
 
 
@@ -53,7 +57,9 @@ def commands(options):
         for part in np.array_split(rng.permutation(COMMANDS), 3):
             clips = [np.pad(at_level(spoken(name, text), 0), (RATE, RATE // 2)) for text in part]
             wet = at_level(signal.fftconvolve(np.concatenate(clips)[:, None], read(rng.choice(rooms)), axes=0), -30)
-            scenes.append((part, np.cumsum([len(clip) for clip in clips]) / RATE, wet + 1e-3 * rng.standard_normal(wet.shape)))
+            scenes.append(
+                (part, np.cumsum([len(clip) for clip in clips]) / RATE, wet + 1e-3 * rng.standard_normal(wet.shape))
+            )
     for model in options.models.split(","):
         recognizer, outcomes = recognizer_for(f"model={model} search.tolerance={options.tolerance}"), Counter()
         recognizer.expect(grammar="\n".join(COMMANDS))
@@ -61,9 +67,17 @@ def commands(options):
             finals = finals_of(recognizer, samples, CIRCLE)
             for index, text in enumerate(texts):
                 heard = text_of(final for final in finals if np.searchsorted(ends, final.start) == index)
-                outcomes["right" if heard == text else "wrong" if heard else "rejected"] += 100 / len(scenes) / len(texts)
+                outcomes["right" if heard == text else "wrong" if heard else "rejected"] += (
+                    100 / len(scenes) / len(texts)
+                )
         accepted = [bool(finals_of(recognizer, read(each.audio))) for each in sentences(options)]
-        row(model, float(outcomes["right"]), float(outcomes["wrong"]), 100 * float(np.mean(accepted)), f"of {len(accepted)}")
+        row(
+            model,
+            float(outcomes["right"]),
+            float(outcomes["wrong"]),
+            100 * float(np.mean(accepted)),
+            f"of {len(accepted)}",
+        )
 
 
 def phrases(options):
@@ -71,14 +85,18 @@ def phrases(options):
     rows = sentences(options)
     counts = Counter(word for each in rows for word in plain_words(each.text))
     # Rare is judged without the recogniser: absent from the CMU dictionary first, and then long.
-    rare = sorted((word for word in counts if re.fullmatch("[a-z]{4,}", word)), key=lambda w: (bool(look_up(w)), -len(w), w))[:100]
+    rare = sorted(
+        (word for word in counts if re.fullmatch("[a-z]{4,}", word)), key=lambda w: (bool(look_up(w)), -len(w), w)
+    )[:100]
     for listed in [], rare:
         recognizer = recognizer_for()
         recognizer.expect(phrases=listed)
         pairs = [(plain_words(each.text), text_of(finals_of(recognizer, read(each.audio)))) for each in rows]
         missed = sum(max(0, said.count(word) - heard.split().count(word)) for said, heard in pairs for word in rare)
         errors = sum(word_errors(" ".join(said), heard) for said, heard in pairs)
-        row(f"{len(listed)} phrases", f"{missed} of {sum(counts[word] for word in rare)}", 100 * errors / counts.total())
+        row(
+            f"{len(listed)} phrases", f"{missed} of {sum(counts[word] for word in rare)}", 100 * errors / counts.total()
+        )
 
 
 def compiling(options):
@@ -91,5 +109,5 @@ def compiling(options):
 
 
 if __name__ == "__main__":
-    defaults = {"half": 1, "voices": "ljspeech,john,amy,ryan", "models": "parakeet,alphadigits", "tolerance": 1.0}
+    defaults = {"half": 1, "voices": "en_US-ljspeech-medium,en_US-john-medium,en_GB-cori-high", "models": "parakeet,alphadigits", "tolerance": 1.0}
     run_parts(__doc__, [commands, phrases, compiling], corpus=None, **defaults)

@@ -25,7 +25,9 @@ def followers(options):
         sock = socket.socket()
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024 if stalled else 2**18)
         sock.connect(("127.0.0.1", int(server.address.split(":")[1])))
-        return await clients.connect(f"ws://{server.address}/v1/rooms/a/events", sock=sock, max_queue=1 if stalled else None, ping_interval=None)
+        return await clients.connect(
+            f"ws://{server.address}/v1/rooms/a/events", sock=sock, max_queue=1 if stalled else None, ping_interval=None
+        )
 
     async def arrivals(link):
         times = []
@@ -41,7 +43,13 @@ def followers(options):
         links, before = [await follow(server, number < stalled) for number in range(count)], server.megabytes
         source = clients.at_speech_pace(server.address, joined(options.spelled, 40), "&room=a")
         _, *delays = await asyncio.gather(source, *map(arrivals, links[stalled:]))
-        row(f"{count} followers, {stalled} stalled", float(np.median(delays)), float(np.max(delays)), before, server.megabytes)
+        row(
+            f"{count} followers, {stalled} stalled",
+            float(np.median(delays)),
+            float(np.max(delays)),
+            before,
+            server.megabytes,
+        )
         for link in links:
             link.transport.abort()
 
@@ -97,16 +105,26 @@ def soak(options):
     folder = options.scenes if options.model == "parakeet" else options.spelled
     recordings = [each for each in read_manifest(folder / "scenes.jsonl") if each.condition == "quiet"][:4]
     scenes = [read(each.audio)[:, :: 8 // options.microphones] for each in recordings]
-    stream = recognizer_for(f"model={options.model}").stream(CIRCLE.model_copy(update={"positions": CIRCLE.positions[:: 8 // options.microphones]}))
+    stream = recognizer_for(f"model={options.model}").stream(
+        CIRCLE.model_copy(update={"positions": CIRCLE.positions[:: 8 // options.microphones]})
+    )
     for quarter in range(1, 5):
         errors, words, began, since = 0, 0, time.process_time(), stream.seconds
         while stream.seconds < options.hours * 900 * quarter:
             for recording, samples in zip(recordings, scenes, strict=True):
                 heard = [e.text for x in np.array_split(samples, 50) for e in stream.feed(x) if e.type == "final"]
-                errors, words = errors + word_errors(recording.text, " ".join(heard)), words + len(recording.text.split())
+                errors, words = (
+                    errors + word_errors(recording.text, " ".join(heard)),
+                    words + len(recording.text.split()),
+                )
         gc.collect()
         cost = (time.process_time() - began) / (stream.seconds - since)
-        row(f"{stream.seconds / 3600:.2f} h", f"{psutil.Process().memory_info().rss / 1e6:.1f}", 100 * errors / words, cost)
+        row(
+            f"{stream.seconds / 3600:.2f} h",
+            f"{psutil.Process().memory_info().rss / 1e6:.1f}",
+            100 * errors / words,
+            cost,
+        )
 
 
 def long_file(options):
@@ -115,7 +133,9 @@ def long_file(options):
     for repeats in 1, 60:
         command = [*BEAMSCRIBE, "transcribe", "-", "--raw=16000:1:s16le", "--model=alphadigits"]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as child:
-            peak = max((child.stdin.write(two_minutes), psutil.Process(child.pid).memory_info().rss)[1] for _ in range(repeats))
+            peak = max(
+                (child.stdin.write(two_minutes), psutil.Process(child.pid).memory_info().rss)[1] for _ in range(repeats)
+            )
         row(f"{2 * repeats} minutes", peak / 1e6)
 
 

@@ -19,7 +19,19 @@ import clients
 import numpy as np
 import soundfile
 import soxr
-from common import BEAMSCRIBE, CIRCLE, RATE, cpu_seconds, finals_of, read, recognizer_for, row, run_parts, serving, wall_seconds
+from common import (
+    BEAMSCRIBE,
+    CIRCLE,
+    RATE,
+    cpu_seconds,
+    finals_of,
+    read,
+    recognizer_for,
+    row,
+    run_parts,
+    serving,
+    wall_seconds,
+)
 
 from beamscribe.devices import Array
 from beamscribe.streaming import StreamSettings
@@ -54,7 +66,10 @@ def front_end(options):
     recognizer_for("model=alphadigits").warm_up()
     scenes = {name: joined(options.scenes, 40, name) / np.float32(2**15) for name in CONDITIONS}
     ours = float(np.mean([cost(samples, CIRCLE) for samples in scenes.values()]))
-    frames, peer = stft(scenes["quiet"][: 8 * RATE].T, 512, 256).transpose(1, 2, 0), OnlineWPE(6, 2, 0.9999, channel=8, frequency_bins=257)
+    frames, peer = (
+        stft(scenes["quiet"][: 8 * RATE].T, 512, 256).transpose(1, 2, 0),
+        OnlineWPE(6, 2, 0.9999, channel=8, frequency_bins=257),
+    )
     theirs = cpu_seconds(lambda: [peer.step_frame(frame) for frame in frames]) / 8
     row("five conditions", ours, "nara_wpe.OnlineWPE", theirs, "ratio", theirs / ours)
     quiet = scenes["quiet"]
@@ -62,8 +77,16 @@ def front_end(options):
     sizes = {2: (quiet[:, ::4], Array(positions=CIRCLE.positions[::4])), 8: (quiet, CIRCLE)}
     sizes[16] = np.c_[quiet, np.roll(quiet, 3, axis=0) + 0.3 * scenes["turns"]], Array.preset("uma16")
     for size, (samples, array) in sizes.items():
-        row(f"{size} microphones at 16 and 48 kHz", cost(samples, array), cost(soxr.resample(samples, RATE, 48_000), array, 48_000))
-    row("2 s and ten times the usual length", cost(quiet[3 * RATE : 5 * RATE], CIRCLE), cost(np.tile(quiet, (10, 1)), CIRCLE))
+        row(
+            f"{size} microphones at 16 and 48 kHz",
+            cost(samples, array),
+            cost(soxr.resample(samples, RATE, 48_000), array, 48_000),
+        )
+    row(
+        "2 s and ten times the usual length",
+        cost(quiet[3 * RATE : 5 * RATE], CIRCLE),
+        cost(np.tile(quiet, (10, 1)), CIRCLE),
+    )
 
 
 def transcribing(options):
@@ -73,22 +96,36 @@ def transcribing(options):
     from transformers import AutoProcessor, ParakeetForCTC
 
     torch.set_num_threads(1)
-    recordings = [next(r for r in read_manifest(options.scenes / "scenes.jsonl") if r.condition == name) for name in CONDITIONS]
+    recordings = [
+        next(r for r in read_manifest(options.scenes / "scenes.jsonl") if r.condition == name) for name in CONDITIONS
+    ]
     scenes, recognizer = [read(each.audio) for each in recordings], recognizer_for()
     recognizer.warm_up()
     seconds = sum(map(len, scenes)) / RATE
     ours = cpu_seconds(lambda: [finals_of(recognizer, scene, CIRCLE) for scene in scenes]) / seconds
     row("Beamscribe, 8 channels", ours)
-    clips = [x[int(u.start * RATE) : int(u.end * RATE), 0] for x, r in zip(scenes, recordings, strict=True) for u in r.utterances]
+    clips = [
+        x[int(u.start * RATE) : int(u.end * RATE), 0]
+        for x, r in zip(scenes, recordings, strict=True)
+        for u in r.utterances
+    ]
     processor, network = (kind.from_pretrained("nvidia/parakeet-ctc-0.6b") for kind in (AutoProcessor, ParakeetForCTC))
     originals = []
     with torch.no_grad():
-        theirs = cpu_seconds(lambda: originals.extend(network(**processor(x, sampling_rate=RATE)).logits[0].argmax(1) for x in clips))
+        theirs = cpu_seconds(
+            lambda: originals.extend(network(**processor(x, sampling_rate=RATE)).logits[0].argmax(1) for x in clips)
+        )
     row("transformers, one microphone, given the boundaries", theirs / seconds, "ratio", theirs / seconds / ours)
-    agree = [a == b for x, best in zip(clips, originals, strict=True) for a, b in zip(recognizer.model.job(x).run().argmax(1), best.tolist(), strict=False)]
+    agree = [
+        a == b
+        for x, best in zip(clips, originals, strict=True)
+        for a, b in zip(recognizer.model.job(x).run().argmax(1), best.tolist(), strict=False)
+    ]
     row("% of frames with the same best token as the original", 100 * float(np.mean(agree)))
-    whisper = WhisperModel("small", compute_type="int8", cpu_threads=1)
-    theirs = cpu_seconds(lambda: [list(whisper.transcribe(x[:, 0].copy(), "en", beam_size=1, temperature=0)[0]) for x in scenes])
+    whisper = WhisperModel(options.whisper, compute_type="int8", cpu_threads=1)
+    theirs = cpu_seconds(
+        lambda: [list(whisper.transcribe(x[:, 0].copy(), "en", beam_size=1, temperature=0)[0]) for x in scenes]
+    )
     row("faster-whisper small int8, greedy, one microphone", theirs / seconds, "ratio", theirs / seconds / ours)
 
 
@@ -96,9 +133,15 @@ def hmm(options):
     """CPU seconds per second of AN4's test speech, for features, scoring and search"""
     from pocketsphinx import Decoder
 
-    clips, recognizer = [read(each.audio) for each in read_manifest(options.an4 / "test.tsv")], recognizer_for("model=alphadigits")
+    clips, recognizer = (
+        [read(each.audio) for each in read_manifest(options.an4 / "test.tsv")],
+        recognizer_for("model=alphadigits"),
+    )
     recognizer.warm_up()
-    transcriber, seconds = FrameTranscriber(recognizer.model, recognizer.language.decoder, recognizer.settings), sum(map(len, clips)) / RATE
+    transcriber, seconds = (
+        FrameTranscriber(recognizer.model, recognizer.language.decoder, recognizer.settings),
+        sum(map(len, clips)) / RATE,
+    )
 
     def ours():
         for clip in clips:
@@ -132,7 +175,10 @@ def interfaces(options):
         for samples in joined(options.spelled, 5)[3 * RATE :], joined(options.spelled, options.long):
             soundfile.write(buffer := io.BytesIO(), samples, RATE, format="WAV")
             (file := Path(folder, "in.wav")).write_bytes(wav := buffer.getvalue())
-            pieces, ws = [samples[at : at + 1600].tobytes() for at in range(0, len(samples), 1600)], f"ws://{server.address}"
+            pieces, ws = (
+                [samples[at : at + 1600].tobytes() for at in range(0, len(samples), 1600)],
+                f"ws://{server.address}",
+            )
             command = partial(subprocess.run, check=True, capture_output=True)
             for name, work in {
                 "Python API": partial(finals_of, recognizer, samples, CIRCLE),
@@ -156,11 +202,20 @@ def _percentiles(values):
 def delay(options):
     """one live stream: median / 95th percentile of seconds to the final and to a word's first showing"""
     with serving(f"--model={options.model}") as server:
-        samples, before = joined(options.scenes if options.model == "parakeet" else options.spelled, options.long), server.cpu
+        samples, before = (
+            joined(options.scenes if options.model == "parakeet" else options.spelled, options.long),
+            server.cpu,
+        )
         events = asyncio.run(clients.at_speech_pace(server.address, samples))
         row("cores used", (server.cpu - before) / options.long)
     for name, values in ("final", clients.final_delays(events)), ("word", clients.word_lags(events)):
-        row(name, "all", _percentiles(values[:, 1]), "by thirds", *(_percentiles(part[:, 1]) for part in np.array_split(values, 3)))
+        row(
+            name,
+            "all",
+            _percentiles(values[:, 1]),
+            "by thirds",
+            *(_percentiles(part[:, 1]) for part in np.array_split(values, 3)),
+        )
 
 
 def capacity(options):
@@ -202,7 +257,10 @@ def idling(options):
 
 def starting(options):
     """seconds to start, and megabytes"""
-    row("--help", min(wall_seconds(partial(subprocess.run, [*BEAMSCRIBE, "--help"], capture_output=True)) for _ in range(3)))
+    row(
+        "--help",
+        min(wall_seconds(partial(subprocess.run, [*BEAMSCRIBE, "--help"], capture_output=True)) for _ in range(3)),
+    )
     for model in "parakeet", "alphadigits":
         with contextlib.ExitStack() as stack:
             began, server = time.monotonic(), stack.enter_context(serving(f"--model={model}"))
@@ -215,4 +273,4 @@ def starting(options):
 
 if __name__ == "__main__":
     parts = starting, front_end, transcribing, hmm, interfaces, delay, capacity, idling
-    run_parts(__doc__, parts, scenes=None, spelled=None, an4=None, long=1200.0, model="parakeet", streams="4,6,8")
+    run_parts(__doc__, parts, scenes=None, spelled=None, an4=None, long=1200.0, model="parakeet", streams="4,6,8", whisper="small")

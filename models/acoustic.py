@@ -20,6 +20,8 @@ class _Model(Protocol):
     max_active: int
     tolerance: float
     """The nats by which a grammar's sentence may trail the best symbols, for each frame that is not silence."""
+    least_confidence: float
+    """A few words with less are taken for noise."""
     word_tail: float
     """Seconds for which a word goes on after its last frame."""
     streams_per_core: int

@@ -68,6 +68,7 @@ class Hmm:
     beam = 22.0
     max_active = 1000
     tolerance = 0.8
+    least_confidence = 0.4
     word_tail = 0.0
     streams_per_core = 12
 

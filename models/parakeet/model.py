@@ -25,6 +25,7 @@ class Parakeet:
     frame_samples = 8 * HOP
     beam, max_active = 22.0, 400
     tolerance = 1.5
+    least_confidence = 0.3
     word_tail = 0.16  # CTC marks where a word's last piece begins.
     streams_per_core = 4
 

@@ -17,6 +17,7 @@ from beamscribe.streaming.settings import StreamSettings
 from beamscribe.streaming.signals import Audio
 
 _HORIZON_SECONDS = 10
+_FEW_WORDS = 3
 
 
 class Utterance:
@@ -34,6 +35,8 @@ class Utterance:
         self._model, self._decoder, self._settings = model, decoder, settings
         self._number, self.talker, self.start = number, talker, start
         self._search, self._settled = self._new_search(1), Path()
+        self._promised = self._settled
+        """What was settled before the latest commit, and so the most that a partial can have called stable."""
         self._scores: list[Scores] = []
         self._num_frames, self._end = 0, start
         self._bearing = 0j
@@ -57,7 +60,7 @@ class Utterance:
         return bool((graph.symbol[path.arcs[-3:]] == graph.silence).all())
 
     def commit(self, scores: Scores) -> None:
-        self._settled = self._settled.then(self._search.advance(scores))
+        self._promised, self._settled = self._settled, self._settled.then(self._search.advance(scores))
         self._scores.append(scores)
         self._num_frames += len(scores)
 
@@ -98,8 +101,12 @@ class Utterance:
             spoken = []
         if match is None or not spoken:
             return self.rejection("no_words" if match else "outside_grammar")
-        self.symbols = symbols
         words = self._timed(spoken, self._model.confidences(spoken, scores, symbols))
+        confidence = sum(word.confidence for word in words) / len(words)
+        is_slight = not language.closed and len(words) <= _FEW_WORDS and len(self._spell(self._promised)) < 2
+        if is_slight and confidence < self._model.least_confidence:
+            return self.rejection("no_words")
+        self.symbols = symbols
         return Final(
             utterance=self._number,
             text=_text(spoken),
@@ -107,7 +114,7 @@ class Utterance:
             end=words[-1].end,
             azimuth=None if self._azimuth is None else math.degrees(cmath.phase(self._bearing)),
             talker=self.talker,
-            confidence=sum(word.confidence for word in words) / len(words),
+            confidence=confidence,
             words=words,
             rule=match.rule,
             tags=match.tags,

@@ -18,7 +18,7 @@ LOOK_WIDTH = 15.0
 """Degrees to either side of `look` that count as that direction."""
 
 _VOICE_STARTS, _VOICE_GOES_ON = 0.7, 0.35
-_VOICE_POSSIBLE = 0.15
+_FAMILIARITY = 0.3
 _PRESENT = 0.04
 """The least presence that chance does not reach."""
 _ECHO = 0.5
@@ -60,27 +60,26 @@ class Attention:
         if self.is_dozing:
             return
         self._tracker.update(spectra, self._locator.locate(spectra, self.background), self.background)
-        voiced = [track for track in self.tracks if track.voice > _VOICE_POSSIBLE]
+        voiced = [track for track in self.tracks if track.voice > _VOICE_GOES_ON]
         wanted = [track for track in voiced if self._wanted(track.location) and not only_playback]
         speaking = [track for track in wanted if self._speaks(track, voiced)]
-        self.speaking = sorted(speaking, key=lambda track: -track.novelty)
+        self.speaking = sorted(speaking, key=lambda track: -track.evidence)
         if self.speaking:
             self._doze.rouse()
-        self._learn_background(spectra)
+        # Speech that is learnt as background becomes harder to hear, so a known talker has the benefit of the doubt.
+        self._learn_background(spectra, is_speech=bool(speaking) or any(track.standing > 0.4 for track in wanted))
 
     def _speaks(self, track: Track, voiced: list[Track]) -> bool:
-        going_on = track in self.speaking
-        if track.voice < (_VOICE_GOES_ON if going_on else _VOICE_STARTS):
-            return False
-        loudest = max(other.novelty for other in voiced)
-        clearest = all(
-            track.novelty >= other.novelty or track.location.separation(other.location) > _NEAR
-            for other in voiced
-            if other.voice > _VOICE_STARTS
+        """An echo of a voice is a voice too, but a weaker one than its source."""
+        strongest = max(other.evidence for other in voiced)
+        if track in self.speaking:
+            return track.evidence + FAINT > _ECHO / 2 * strongest
+        rivals = [other for other in voiced if track.location.separation(other.location) < _NEAR]
+        return (
+            track.voice > _VOICE_STARTS - _FAMILIARITY * track.standing
+            and track.evidence + FAINT > _ECHO * strongest
+            and track.evidence >= max(FAINT / 2, *(other.evidence for other in rivals))
         )
-        if going_on:
-            return track.novelty + _PRESENT > _ECHO * loudest / 2 + _PRESENT / 2 * (loudest > _PRESENT)
-        return clearest and track.novelty + FAINT > _ECHO * loudest and track.strength > FAINT
 
     def _wanted(self, location: Location) -> bool:
         if location.azimuth is None or self._geometry is None:
@@ -90,9 +89,9 @@ class Attention:
             return False
         return self._look is None or any(abs(turn(self._look, azimuth)) <= LOOK_WIDTH for azimuth in alike)
 
-    def _learn_background(self, spectra: Spectra) -> None:
+    def _learn_background(self, spectra: Spectra, is_speech: bool) -> None:
         """Blocks just before or after speech hold its first sound or its echo, so they are left out."""
-        self._blocks_quiet = 0 if self.speaking else self._blocks_quiet + 1
+        self._blocks_quiet = 0 if is_speech else self._blocks_quiet + 1
         if self._blocks_quiet <= _GUARD_BLOCKS:
             self._unheard.clear()
             return

@@ -16,8 +16,9 @@ FAINT = 0.012
 
 _MAX_TRACKS = 4
 _KEEP = 0.6
-_CHANCE_STEP = 0.001
-_LISTEN_BLOCKS = blocks_in(2)
+_CHANCE_STEP = 0.003
+_LISTEN_BLOCKS = blocks_in(0.6)
+_ESTABLISHED = 0.3
 _WARM_UP_BLOCKS = 6
 _NOISE_MEMORY = blocks_in(10)
 
@@ -44,10 +45,21 @@ class Track:
         return max(self.presence, self.novelty)
 
     @property
+    def evidence(self) -> float:
+        """Strength, with less weight on sound that the background explains."""
+        return max(self.presence / 2, self.novelty)
+
+    @property
     def standing(self) -> float:
         """From 0 to 1: how much voice it has had, and how lately."""
         spoken = min(self.blocks_heard, _NOISE_MEMORY) * (1 - self.noisiness) ** 2
         return spoken / (spoken + 8 + self.blocks_silent / 4)
+
+    def follow(self, peak: Location) -> None:
+        """In a pause, a talker's place is not given up for the peaks of the noise."""
+        pull = max(self.novelty, self.presence * self.voice) - 2 * FAINT * self.standing * (1 - self.voice)
+        if pull > FAINT / 2:
+            self.location = self.location.toward(peak, min(0.6, 10 * pull + 0.4 * (1 - self.standing)))
 
 
 class Tracker:
@@ -59,45 +71,48 @@ class Tracker:
     def __init__(self) -> None:
         self.tracks: list[Track] = []
         self._earlier: deque[Views] = deque(maxlen=_WARM_UP_BLOCKS)
-        self._chance = 0.0
+        self._chance, self._blocks = 0.0, 0
 
     def update(self, spectra: Spectra, peaks: list[Location], background: Background) -> None:
-        views = Views(spectra, background)
-        matched: dict[Track, Location] = {}
-        candidates = []
-        for peak in peaks:
-            nearest = min(self.tracks, key=lambda track: track.location.separation(peak), default=None)
-            if nearest and nearest.location.separation(peak) < GATE:
-                matched.setdefault(nearest, peak)
-            else:
-                candidates.append(Track(peak))
-        cues, novelties = {}, []
-        for track in [
-            *matched,
-            *candidates,
-            *(track for track in self.tracks if track.detector and track not in matched),
-        ]:
+        views, (matched, candidates) = Views(spectra, background), self._match(peaks)
+        listened_to = [track for track in self.tracks if track.detector and track not in matched]
+        cues = {}
+        for track in *matched, *candidates, *listened_to:
             cues[track], novelty, presence = views.toward(track.location.steering)
-            novelties.append(novelty)
             track.novelty += (1 - _KEEP) * (novelty - self._chance - track.novelty)
             track.presence += (1 - _KEEP) * (presence - track.presence)
-        if novelties and all(track.voice < 0.3 for track in self.tracks):
-            self._chance += _CHANCE_STEP * (1 if novelties[0] > self._chance else -2)
+        self._blocks += 1
+        if peaks and self._blocks % 2 and all(track.voice < 0.3 for track in self.tracks):
+            self._learn_chance(views, peaks[0])
         for track, peak in matched.items():
-            # In a pause, a talker's place is not given up for the peaks of the noise.
-            pull = max(track.novelty, track.presence * track.voice) - 2 * FAINT * track.standing * (1 - track.voice)
-            if pull > FAINT / 2:
-                track.location = track.location.toward(peak, min(0.5, 10 * pull + 0.4 * (1 - track.standing)))
+            track.follow(peak)
         self.tracks += [track for track in candidates if track.strength > (1 - _KEEP) * 2 * FAINT]
         self._prune()
         for track in self.tracks:
             self._listen(track, cues.get(track), background)
         self._earlier.append(views)
 
+    def _match(self, peaks: list[Location]) -> tuple[dict[Track, Location], list[Track]]:
+        """Each peak goes to a track nearby, one with a voice first, or else it is a candidate for a new one."""
+        matched: dict[Track, Location] = {}
+        candidates = []
+        for peak in peaks:
+            costs = {track: track.location.separation(peak) - GATE / 3 * track.voice for track in self.tracks}
+            if costs and costs[nearest := min(costs, key=costs.__getitem__)] < GATE:
+                matched.setdefault(nearest, peak)
+            else:
+                candidates.append(Track(peak))
+        return matched, candidates
+
+    def _learn_chance(self, views: Views, peak: Location) -> None:
+        """A noise that moves is truly novel, so a peak counts only as far as the place opposite it agrees."""
+        here, opposite = (views.toward(steering)[1] for steering in (peak.steering, peak.steering.conj()))
+        self._chance += _CHANCE_STEP * (1 if min(here, opposite + FAINT) > self._chance else -1)
+
     def _prune(self) -> None:
         """Tracks that have met become the one with the longer history. Then the least heard go."""
         kept: list[Track] = []
-        for track in sorted(self.tracks, key=lambda track: (track.detector is None, -track.standing)):
+        for track in sorted(self.tracks, key=lambda track: (track.voice < 0.5, track.detector is None, -track.standing)):
             if all(track.location.separation(other.location) > GATE * 2 / 3 for other in kept):
                 kept.append(track)
         kept.sort(key=lambda track: -track.strength - track.voice - 0.2 * track.standing)
@@ -106,7 +121,7 @@ class Tracker:
     def _listen(self, track: Track, cues: Reals | None, background: Background) -> None:
         sounding = track.strength > FAINT
         track.blocks_silent = 0 if sounding else track.blocks_silent + 1
-        if cues is None or track.blocks_silent > _LISTEN_BLOCKS * (0.25 + track.standing):
+        if cues is None or (track.blocks_silent > _LISTEN_BLOCKS and track.standing < _ESTABLISHED):
             track.detector, track.voice, track.novelty, track.presence = None, 0.0, 0.0, 0.0
             return
         if track.detector is None or track.detector.traits is not background.traits:

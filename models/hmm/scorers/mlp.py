@@ -73,9 +73,7 @@ def descend(parameters: Parameters, data: Labelled, epochs: float, rate: float, 
         0.0,
     )
     noise = rng.standard_normal((16 * _BATCH, data.frames.shape[1]), np.float32)
-    noise *= (
-        _INPUT_NOISE / parameters["scale"]
-    )
+    noise *= _INPUT_NOISE / parameters["scale"]
     for update in range(1, updates + 1):
         rows, at = rng.integers(len(data.frames), size=_BATCH), rng.integers(len(noise) - _BATCH)
         found, latest = gradients(
