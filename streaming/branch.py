@@ -11,7 +11,7 @@ from beamscribe.streaming.seats import Seat, Seats
 from beamscribe.streaming.settings import StreamSettings
 from beamscribe.streaming.signals import Audio, Offset, Onset, Pause, Signal
 from beamscribe.streaming.spatial.background import Background
-from beamscribe.streaming.spatial.geometry import Location
+from beamscribe.streaming.spatial.geometry import Location, turn
 from beamscribe.streaming.spatial.tracker import Track
 from beamscribe.streaming.spectral.algebra import project
 from beamscribe.streaming.spectral.stft import Spectra, Synthesis, blocks_in
@@ -51,10 +51,15 @@ class Branch:
         self.track: Track | None = None
         self.seat: Seat | None = None
         self._blocks_quiet = 0
+        self._speed = 0.0
+        """Degrees a block."""
 
     def wants(self, track: Track) -> bool:
         """Whether this is the talker whom the branch is following."""
-        return self.seat is not None and (track is self.track or self.seat.holds(track.location))
+        if self.seat is None:
+            return False
+        # A talker who is moving has gone on moving through a pause.
+        return track is self.track or self.seat.holds(track.location, abs(self._speed) * (self._blocks_quiet + 4))
 
     @property
     def is_free(self) -> bool:
@@ -82,6 +87,9 @@ class Branch:
             self.seat = self._seats.take(track.location)
             self._beamformer = self.seat.beamformer
             signals.append(Onset(self.seat.talker))
+            self._speed = 0
+        elif track is self.track and self._location.azimuth is not None and track.location.azimuth is not None:
+            self._speed += 0.15 * (turn(self._location.azimuth, track.location.azimuth) - self._speed)
         assert self.seat is not None
         self.track, self._blocks_quiet = track, 0
         self._location = self.seat.location = track.location

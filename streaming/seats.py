@@ -18,8 +18,8 @@ class Seat:
     location: Location
     beamformer: Beamformer
 
-    def holds(self, location: Location) -> bool:
-        return self.location.separation(location) <= _SEAT_WIDTH
+    def holds(self, location: Location, margin: float = 0) -> bool:
+        return self.location.separation(location) <= _SEAT_WIDTH + margin
 
 
 class Seats:

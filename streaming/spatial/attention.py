@@ -12,18 +12,21 @@ from beamscribe.streaming.spatial.geometry import Geometry, Location, turn
 from beamscribe.streaming.spatial.locator import Locator
 from beamscribe.streaming.spatial.tracker import FAINT, Track, Tracker
 from beamscribe.streaming.spectral.algebra import identity
-from beamscribe.streaming.spectral.stft import NUM_BINS, Spectra
+from beamscribe.streaming.spectral.stft import NUM_BINS, Spectra, blocks_in
 
 LOOK_WIDTH = 15.0
 """Degrees to either side of `look` that count as that direction."""
 
 _VOICE_STARTS, _VOICE_GOES_ON = 0.7, 0.35
-_FAMILIARITY = 0.3
+_FAMILIARITY = 0.28
+_KNOWN_BLOCKS = blocks_in(3)
 _PRESENT = 0.04
 """The least presence that chance does not reach."""
 _ECHO = 0.5
 _NEAR = 25.0
 _GUARD_BLOCKS = 1
+_FIRST_BLOCKS = blocks_in(0.6)
+"""Nothing is learnt until there has been this much quiet, since a stream may begin in mid-sentence."""
 
 
 class Attention:
@@ -72,13 +75,15 @@ class Attention:
     def _speaks(self, track: Track, voiced: list[Track]) -> bool:
         """An echo of a voice is a voice too, but a weaker one than its source."""
         strongest = max(other.evidence for other in voiced)
+        nearby = max(other.evidence for other in voiced if track.location.separation(other.location) < _NEAR)
         if track in self.speaking:
-            return track.evidence + FAINT > _ECHO / 2 * strongest
-        rivals = [other for other in voiced if track.location.separation(other.location) < _NEAR]
+            return track.evidence + FAINT > max(_ECHO / 2 * strongest, nearby)
+        # A source that has long been a noise needs a surer voice than a known talker does.
+        doubt = track.noisiness**2 * (track.blocks_heard > _KNOWN_BLOCKS) - track.standing
         return (
-            track.voice > _VOICE_STARTS - _FAMILIARITY * track.standing
+            track.voice > _VOICE_STARTS + _FAMILIARITY * doubt
             and track.evidence + FAINT > _ECHO * strongest
-            and track.evidence >= max(FAINT / 2, *(other.evidence for other in rivals))
+            and track.evidence >= max(FAINT / 2, nearby)
         )
 
     def _wanted(self, location: Location) -> bool:
@@ -96,5 +101,5 @@ class Attention:
             self._unheard.clear()
             return
         self._unheard.append(spectra)
-        if len(self._unheard) > _GUARD_BLOCKS + 1:
+        while len(self._unheard) > (_GUARD_BLOCKS + 1 if self.background.num_blocks else _FIRST_BLOCKS):
             self.background.learn(self._unheard.popleft())

@@ -33,7 +33,7 @@ class Background:
         self.diffuse = diffuse
         self._prior = diffuse + np.float32(0.1) * identity(len(diffuse))
         self._covariance = np.zeros_like(diffuse)
-        self._blocks = 0
+        self.num_blocks = 0
         self.working: NDArray[np.bool_] = np.ones(len(diffuse), bool)
         self.use(self.working)
 
@@ -54,11 +54,11 @@ class Background:
     def learn(self, spectra: Spectra) -> None:
         if not spectra.any():
             return
-        self._blocks += 1
-        share = np.float32(1 / min(self._blocks, _MEMORY))
+        self.num_blocks += 1
+        share = np.float32(1 / min(self.num_blocks, _MEMORY))
         weights = np.full((len(spectra), NUM_BINS), share / len(spectra), np.float32)
         accumulate(self._covariance, np.full(NUM_BINS, 1 - share, np.float32), spectra, weights)
-        if self._blocks < 4 * _REFRESH_BLOCKS or self._blocks % _REFRESH_BLOCKS == 0:
+        if self.num_blocks < 4 * _REFRESH_BLOCKS or self.num_blocks % _REFRESH_BLOCKS == 0:
             self._refresh()
 
     def whiten(self, vectors: Spectra) -> Spectra:
@@ -70,7 +70,7 @@ class Background:
         return whitener(covariance + self._penalty)
 
     def _refresh(self) -> None:
-        doubt = np.float32(_PRIOR_BLOCKS / (_PRIOR_BLOCKS + self._blocks))
+        doubt = np.float32(_PRIOR_BLOCKS / (_PRIOR_BLOCKS + self.num_blocks))
         self.level: Reals = mean_diagonal(self._covariance) + TINY
         self.shape = (1 - doubt) * loaded(self._covariance, _LOADING) + doubt * self._prior
         self.whitening = self.whitener(self.shape)
