@@ -160,7 +160,7 @@ class Lab:
 
     def _model(self, transforms="", trained=("close",), **recipe):
         return fit(
-            Recipe(**{"scorer": "gmm", "transforms": transforms} | recipe),
+            Recipe(**{"transforms": transforms, "vtln": False, "mixtures": 8, "adapter": "none"} | recipe),
             self.inventory,
             self.speech("train", *trained),
         )

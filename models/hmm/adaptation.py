@@ -15,7 +15,7 @@ from beamscribe.models.hmm.transforms.compensation import Sdcn
 from beamscribe.models.language import compile_decoder, open_vocabulary
 
 METHODS = (*ADAPTERS, "durations")
-DEFAULT_METHODS = {"gmm": ("maplr", "map"), "mlp": ("tuning",)}
+DEFAULT_METHODS = {"gmm": ("aaplr",), "mlp": ("tuning",)}
 
 
 def _features(model: Hmm, corpus: Sequence[Speech], depth: int | None = None) -> Iterator[Frames]:

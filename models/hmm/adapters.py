@@ -25,9 +25,11 @@ class Map:
         self._sums = np.zeros_like(scorer.parameters["means"])
 
     def learn(self, data: Labelled) -> Scorer:
-        for mixture, occupancy in enumerate(self._current.occupancy(data).T):
-            np.add.at(self._counts[mixture], data.symbols, occupancy)
-            np.add.at(self._sums[mixture], data.symbols, occupancy[:, None] * data.frames)
+        occupancy, (states, places) = self._current.occupancy(data), np.unique(data.symbols, return_inverse=True)
+        for place, state in enumerate(states):
+            own = places == place
+            self._counts[:, state] += occupancy[own].sum(0)
+            self._sums[:, state] += occupancy[own].T @ data.frames[own]
         self._current = self._start.with_means(self._means(self._start.parameters["means"]))
         return self._current
 
@@ -52,7 +54,7 @@ class Mllr(Map):
         means, variances = self._start.parameters["means"], self._start.parameters["variances"]
         is_silence = np.broadcast_to((np.arange(means.shape[1]) == SILENCE)[:, None], (*means.shape[:2], 1))
         extended = np.concatenate([is_silence, ~is_silence, means * ~is_silence], axis=-1)
-        seen, used = self._counts > 1e-2, self._start.parameters["log_weights"] > -100
+        seen, used = self._counts > 0.1, self._start.parameters["log_weights"] > -100
         precisions, inputs = 1 / variances[seen].T, extended[seen]
         normal = (inputs.T * (self._counts[seen] * precisions)[:, None]) @ inputs
         # The prior is centred on the identity, and is worth so many frames of the model's own speech.

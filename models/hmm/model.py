@@ -18,7 +18,7 @@ from beamscribe.models.hmm.adapters import ADAPTERS
 from beamscribe.models.hmm.bands import Bands, Samples
 from beamscribe.models.hmm.durations import leaving_chances
 from beamscribe.models.hmm.lexicon import Lexicon
-from beamscribe.models.hmm.parts import Adapter, Frames, Labelled, Parameters, Scorer, Symbols
+from beamscribe.models.hmm.parts import Adapter, Frames, Labelled, Parameters, Scorer, Symbols, pooled
 from beamscribe.models.hmm.recipe import Recipe
 from beamscribe.models.hmm.scorers import SCORERS
 from beamscribe.models.hmm.speller import StateSpeller
@@ -31,6 +31,7 @@ _DESCRIPTION, _TENSORS = "hmm.json", "hmm.safetensors"
 _BATCH_SAMPLES = 2048
 """Scoring costs much the same for 13 frames as for 6, so a listener waits for this many samples."""
 _CONFIDENT = 0.6
+_LESSON_FRAMES = 2000
 
 
 def find_hmm(model: str) -> pathlib.Path | None:
@@ -120,7 +121,7 @@ class Hmm:
         tensors |= {f"{prefix}.{name}": value for prefix, group in groups.items() for name, value in group.items()}
         # With every choice written out, the folder does not depend on a later release's defaults.
         recipe = Recipe(
-            **self.recipe.model_dump() | {"transforms": self.recipe.chain, "cepstra": self.recipe.num_cepstra}
+            **self.recipe.model_dump() | {"transforms": self.recipe.chain, "cepstra": self.recipe.num_cepstra, "adapter": self.recipe.live_adapter}
         )
         lexicon = {word: [" ".join(phones) for phones in ways] for word, ways in self.lexicon.items()}
         folder.mkdir(parents=True, exist_ok=True)
@@ -148,11 +149,13 @@ class Hmm:
 class _Listener:
     def __init__(self, model: Hmm) -> None:
         self._features, self._scorer = model.features(), model.scorer.for_talker()
-        self._adapter_name, self._nothing = model.recipe.adapter, np.zeros((0, len(model.states)), np.float32)
+        self._adapter_name, self._nothing = model.recipe.live_adapter, np.zeros((0, len(model.states)), np.float32)
         self._adapter: Adapter | None = None
         self._waiting: list[Samples] = []
         self._heard: list[Frames] = []
         self._latest: list[Frames] = []
+        self._unlearnt: list[Labelled] = []
+        self._learnt = 0
 
     def hear(self, samples: Samples, last: bool = False) -> Scores:
         self._waiting.append(samples)
@@ -165,6 +168,11 @@ class _Listener:
         return self._scorer(frames) if len(frames) else self._nothing
 
     def learn(self, symbols: Symbols, confidence: float) -> None:
-        if self._latest and confidence >= _CONFIDENT:
+        """Utterances wait until they add a good share to what is known, since adapting has a fixed cost."""
+        if not self._latest or confidence < _CONFIDENT:
+            return
+        self._unlearnt.append(Labelled(np.concatenate(self._latest), symbols))
+        if (fresh := sum(len(each.symbols) for each in self._unlearnt)) >= min(self._learnt / 2, _LESSON_FRAMES):
             self._adapter = self._adapter or ADAPTERS[self._adapter_name](self._scorer)
-            self._scorer = self._adapter.learn(Labelled(np.concatenate(self._latest), symbols))
+            self._scorer = self._adapter.learn(pooled(self._unlearnt))
+            self._learnt, self._unlearnt = self._learnt + fresh, []

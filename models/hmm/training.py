@@ -127,7 +127,7 @@ def align(corpus: Sequence[Speech], lexicon: Lexicon, units: str) -> tuple[Inven
         speech._replace(symbols=_flat_start(Bands(False, False)(speech.samples, True).mean(1, keepdims=True), chain))
         for speech, chain in zip(corpus, chains, strict=True)
     ]
-    features = list(_features(Recipe(scorer="gmm", transforms=("level", "cepstra", "cms", "deltas")), rough)[1])
+    features = list(_features(Recipe(vtln=False, transforms=("level", "cepstra", "cms", "deltas")), rough)[1])
     graphs, everything = (
         [sentence_graph(speech.words, speller) for speech in corpus],
         np.concatenate(features),

@@ -35,7 +35,7 @@ def recognised(folder):
 
 
 def test_the_commands_train_and_adapt_a_model(table, tmp_path):
-    recipe = ["--recipe=width=64", "--recipe=far_copies=1", "--recipe=near_copies=2"]
+    recipe = ["--recipe=far_copies=1", "--recipe=near_copies=2"]
     command = ["train", table, "--lexicon", table.parent / "lexicon", "--out", tmp_path / "new", *recipe]
     status, _, progress = beamscribe(*command)
     assert (status, "Aligning" in progress) == (0, True)

@@ -3,6 +3,7 @@
 from typing import Self
 
 import numpy as np
+from numba import njit
 
 from beamscribe.models.hmm.parts import Frames, Labelled, Parameters, Symbols
 from beamscribe.models.hmm.recipe import Recipe
@@ -29,6 +30,23 @@ def shares(log_values: Frames, axis: int) -> Frames:
     """The softmax. Its floor keeps clear of subnormal numbers, which are slow."""
     values: Frames = np.exp(np.maximum(log_values - log_values.max(axis, keepdims=True), -40))
     return values / values.sum(axis, keepdims=True)  # type: ignore[no-any-return]
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _log_sum(components: Frames) -> Frames:
+    """ln Σ exp over the mixtures, with exp(x) as (1 + x/16)¹⁶, which vectorises and is right to 0.02."""
+    num_frames, num_mixtures, num_states = components.shape
+    totals = np.empty((num_frames, num_states), np.float32)
+    for t in range(num_frames):
+        best, total = components[t, 0].copy(), np.zeros(num_states, np.float32)
+        for m in range(1, num_mixtures):
+            for s in range(num_states):
+                best[s] = max(best[s], components[t, m, s])
+        for m in range(num_mixtures):
+            for s in range(num_states):
+                total[s] += max(np.float32(1) + (components[t, m, s] - best[s]) * np.float32(1 / 16), np.float32(0.1)) ** 16
+        totals[t] = best + np.log(total)
+    return totals
 
 
 def _mixture(frames: Frames, size: int, floor: Frames) -> tuple[Frames, Frames, Frames]:
@@ -76,7 +94,8 @@ class Gmm:
 
     def __init__(self, parameters: Parameters) -> None:
         self.parameters = parameters
-        self._coefficients = _coefficients(parameters["log_weights"], parameters["means"], parameters["variances"])
+        coefficients = _coefficients(parameters["log_weights"], parameters["means"], parameters["variances"])
+        self._matrix = np.ascontiguousarray(coefficients.reshape(-1, coefficients.shape[-1]).T)
 
     def for_talker(self) -> Self:
         return self
@@ -86,16 +105,15 @@ class Gmm:
 
     def components(self, frames: Frames) -> Frames:
         """ln w·N for every Gaussian: (frames, mixtures, states)."""
-        flat = _expanded(frames) @ self._coefficients.reshape(-1, self._coefficients.shape[-1]).T
-        return flat.reshape(len(frames), *self._coefficients.shape[:2])
+        flat = _expanded(frames) @ self._matrix
+        return flat.reshape(len(frames), *self.parameters["log_weights"].shape)
 
     def occupancy(self, data: Labelled) -> Frames:
         """Each frame's share among its own state's Gaussians: (frames, mixtures)."""
-        return shares(np.einsum("mnd,nd->nm", self._coefficients[:, data.symbols], _expanded(data.frames)), axis=1)
+        states, places = np.unique(data.symbols, return_inverse=True)
+        own = self._matrix.reshape(-1, *self.parameters["log_weights"].shape)[..., states].T.copy()
+        return shares((own[places] @ _expanded(data.frames)[..., None])[..., 0], axis=1)
 
     def __call__(self, frames: Frames) -> Frames:
-        components = self.components(frames)
-        best = components.max(1)
-        components -= best[:, None]
-        total: Frames = best + np.log(np.exp(np.maximum(components, -30, out=components), out=components).sum(1))
-        return SCALE * total
+        total: Frames = SCALE * _log_sum(self.components(frames))
+        return total

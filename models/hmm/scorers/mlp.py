@@ -14,13 +14,13 @@ from beamscribe.models.hmm.recipe import Recipe
 from beamscribe.models.hmm.scorers.gmm import shares
 
 _LAYERS = 4
-_SCALE = np.float32(0.25)
+_SCALE = np.float32(0.2)
 _BATCH = 512
 _RATE = 2e-3
 _DECAY = 0.1
 _INPUT_NOISE = 0.3
 _MIN_UPDATES = 300
-_PRIOR_POWER = 0.8
+_PRIOR_POWER = 0.7
 
 logger = logging.getLogger(__name__)
 

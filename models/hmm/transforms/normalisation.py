@@ -11,7 +11,6 @@ from beamscribe.models.hmm.recipe import Recipe
 from beamscribe.models.hmm.transforms.base import Base, Windowed
 
 _PEAK_DECAY = 0.002
-_FLOOR = -10.0
 _PRIOR_FRAMES, _MEMORY_FRAMES = 60.0, 1500.0
 _RANKED_FRAMES = 800
 
@@ -19,17 +18,17 @@ kernel = njit(cache=True, nogil=True, fastmath=True)
 
 
 @kernel
-def _level(frames: Frames, peak: float) -> tuple[Frames, float]:
+def _level(frames: Frames, peak: float, floor: float) -> tuple[Frames, float]:
     levelled = np.empty_like(frames)
     for t in range(len(frames)):
         peak = max(peak - _PEAK_DECAY, frames[t].mean())
         for band in range(frames.shape[1]):
-            levelled[t, band] = np.log(np.exp(frames[t, band] - peak) + np.exp(_FLOOR))
+            levelled[t, band] = np.log(np.exp(frames[t, band] - peak) + floor)
     return levelled, peak
 
 
 class Level(Base):
-    """Log bands less the talker's slowly falling peak, over a floor 43 dB down, so gain does not matter.
+    """Log bands less the talker's slowly falling peak, so gain does not matter, over a floor that masks noise.
 
     It looks ahead only once, to find the peak at the start of a talker's first utterance.
     """
@@ -38,13 +37,17 @@ class Level(Base):
     _peak: float | None = None
     _held: Frames | None = None
 
+    @classmethod
+    def fit(cls, utterances: Sequence[Labelled], recipe: Recipe) -> Parameters:
+        return {"floor": np.array([10 ** (-recipe.floor / 10)])}
+
     def __call__(self, frames: Frames, last: bool) -> Frames:
         if self._peak is None:
             frames = self._held = frames if self._held is None else np.concatenate([self._held, frames])
             if len(frames) < (1 if last else self.look_ahead):
                 return frames[:0]
             self._peak, self._held = float(frames[: self.look_ahead].mean(1).max()), None
-        levelled, self._peak = _level(frames, self._peak)
+        levelled, self._peak = _level(frames, self._peak, float(self.parameters["floor"][0]))
         return levelled
 
 
