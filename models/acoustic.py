@@ -22,6 +22,8 @@ class _Model(Protocol):
     """The nats by which a grammar's sentence may trail the best symbols, for each frame that is not silence."""
     least_confidence: float
     """A few words with less are taken for noise."""
+    noise_floor: float
+    """The least gain of a noise filter. Below it, the filter's artefacts cost more than the noise."""
     word_tail: float
     """Seconds for which a word goes on after its last frame."""
     streams_per_core: int

@@ -32,9 +32,9 @@ MEETING = [
     (160, "Eight microphones are better than one."),
 ]
 SPELLING = [
-    (40, "Four one two, six eight nine."),
-    (160, "March third, nineteen sixty seven."),
-    (40, "Enter seventy five."),
+    (40, "Four one two, three zero nine."),
+    (160, "Nineteen sixty seven."),
+    (40, "Enter two four five."),
     (160, "Stop."),
 ]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from beamscribe.streaming.enhancement.beamformers import BEAMFORMERS, Beamformer
-from beamscribe.streaming.enhancement.postfilters import POSTFILTERS, Beam
+from beamscribe.streaming.enhancement.postfilters import POSTFILTERS, Beam, crosstalk_gain
 from beamscribe.streaming.seats import Seat, Seats
 from beamscribe.streaming.settings import StreamSettings
 from beamscribe.streaming.signals import Audio, Offset, Onset, Pause, Signal
@@ -17,6 +17,8 @@ from beamscribe.streaming.spectral.algebra import project
 from beamscribe.streaming.spectral.stft import Spectra, Synthesis, blocks_in
 
 _PAD_BLOCKS = blocks_in(0.25)
+_FLOOR = 0.1
+_APART = 30.0
 _YIELD_BLOCKS = 3
 """How long a talker must have stopped before another can take the branch."""
 
@@ -27,6 +29,8 @@ class Block(NamedTuple):
     start: int
     valid: slice
     spectra: Spectra
+    talkers: tuple[Location, ...] = ()
+    """Where the people are who are being transcribed, if there may be several."""
 
 
 class Branch:
@@ -44,6 +48,7 @@ class Branch:
         )
         mono = len(background.working) == 1
         self._postfilter = POSTFILTERS[settings.noise_filter if mono else settings.postfilter]()
+        self._floor = np.float32(settings.floor or _FLOOR)
         self._beamformer: Beamformer = BEAMFORMERS[settings.beamformer]()
         self._location = Location(np.zeros(len(background.diffuse)))
         self._synthesis = Synthesis()
@@ -114,5 +119,9 @@ class Branch:
         steering = self._location.steering
         weights = self._beamformer.weights(block.spectra, steering, self._background)
         beam = Beam(project(weights, block.spectra), block.spectra, steering, weights, self._background)
-        samples = self._synthesis(beam.output * self._postfilter.gain(beam))[block.valid]
+        gain = self._postfilter.gain(beam)
+        for other in block.talkers:
+            if other.separation(self._location) > _APART:
+                gain = gain * crosstalk_gain(beam, other.steering)
+        samples = self._synthesis(beam.output * np.maximum(gain, self._floor))[block.valid]
         return Audio(block.start + block.valid.start, samples, self._location.azimuth, voiced)

@@ -118,10 +118,11 @@ class FrontEnd:
             yield from self.health.check(microphones, self._position / RATE)
         spectra = self._clean(microphones, loopback)
         self._attention.hear(spectra, only_playback=bool(self._canceller and self._canceller.only_playback))
-        start = self._position - HOP
-        block = Block(start, slice(max(0, self._resumed - start), min(BLOCK, end - start)), spectra)
+        start, assigned = self._position - HOP, self._assign()
+        talkers = tuple(track.location for track in assigned if track) if len(assigned) > 1 else ()
+        block = Block(start, slice(max(0, self._resumed - start), min(BLOCK, end - start)), spectra, talkers)
         self._position += BLOCK
-        for number, track in enumerate(self._assign()):
+        for number, track in enumerate(assigned):
             for signal in self._branches[number].push(block, track):
                 yield from (Routed(number, passed) for passed in self._subtractions[number].push(signal))
         self._play(block, microphones)

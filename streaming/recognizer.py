@@ -72,7 +72,8 @@ class Recognizer:
             if isinstance(self.model, WindowModel)
             else FrameTranscriber(self.model, decoder, settings)
         )
-        return Stream(FrontEnd(settings, array, rate, channels), transcriber, self.language, settings)
+        floored = settings.updated({"floor": settings.floor or self.model.noise_floor})
+        return Stream(FrontEnd(floored, array, rate, channels), transcriber, self.language, settings)
 
     def warm_up(self) -> None:
         """Compile or load every kernel and run the model once, so that the first utterance is not slow."""

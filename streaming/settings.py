@@ -132,6 +132,7 @@ class StreamSettings(_Group):
     noise_filter: Annotated[Literal["wiener", "spectral-subtraction", "none"], AnyCase] = Field(
         "none", description="Removes steady noise from mono input."
     )
+    floor: float = Field(0, ge=0, le=1, description="The least gain of either filter; 0 is the model's choice.")
     subtraction: Annotated[Literal["online", "past-and-present", "offline", "none"], AnyCase] = Field(
         "online", description="Long-term log spectral subtraction. Live audio takes `online` or `none`."
     )

@@ -49,12 +49,11 @@ class Survey:
         power = (np.abs(spectra[_BAND]) ** 2).sum(0)
         self.decibels: NDArray[np.float64] = 10 * np.log10(power.mean(1) + 1e-20)
         """Each microphone's level in the band of speech."""
-        # Frames in which the sound is growing hold more of the direct path than of its echoes.
-        total = power.mean(0)
-        phases = (spectra / (np.abs(spectra) + 1e-20))[..., 1:][
-            ..., total[1:] >= np.maximum(total[:-1], np.median(total))
-        ]
-        self.coherence: NDArray[np.complex128] = phases @ phases.conj().mT / max(1, phases.shape[-1])
+        # A bin that has just risen well above its usual level holds a talker's direct sound, not a fan or an echo.
+        level = (np.abs(spectra) ** 2).mean(1, keepdims=True)
+        onsets = level > np.maximum(4 * np.median(level, -1, keepdims=True), 1.5 * np.roll(level, 1, -1))
+        phases, weights = spectra / (np.abs(spectra) + 1e-20), onsets + 0.005
+        self.coherence: NDArray[np.complex128] = (weights * phases) @ phases.conj().mT / weights.sum(-1, keepdims=True)
         """(bins, microphones, microphones)."""
         size = _WINDOW * _UPSAMPLING
         self._correlations = fft.irfft(self.coherence * _BAND[:, None, None], size, axis=0) * size / 2 / _BAND.sum()

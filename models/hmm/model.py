@@ -70,6 +70,7 @@ class Hmm:
     max_active = 1000
     tolerance = 0.8
     least_confidence = 0.4
+    noise_floor = 0.3
     word_tail = 0.0
     streams_per_core = 12
 

@@ -26,6 +26,7 @@ class Parakeet:
     beam, max_active = 22.0, 400
     tolerance = 1.5
     least_confidence = 0.3
+    noise_floor = 0.1
     word_tail = 0.16  # CTC marks where a word's last piece begins.
     streams_per_core = 4
 

@@ -11,9 +11,9 @@ from beamscribe.streaming.spatial.delays import unit
 from beamscribe.streaming.spectral.algebra import project, transform
 from beamscribe.streaming.spectral.stft import NUM_BINS, TINY, Reals, Spectra, power
 
-_FLOOR = 0.1
 _MEMORY = 0.85
 _CAP = 3.0
+_CROSSTALK = 2.0
 
 
 class Beam(NamedTuple):
@@ -55,7 +55,7 @@ class Wiener:
             speech = _MEMORY * self._speech + (1 - _MEMORY) * np.maximum(heard[t] - noise, 0)
             gains[t] = speech / (speech + noise)
             self._speech = gains[t] ** 2 * heard[t]
-        return np.maximum(gains, _FLOOR)
+        return gains
 
     def _noise(self, beam: Beam) -> Reals:
         return beam.usual_noise()
@@ -82,7 +82,7 @@ class SpectralSubtraction:
 
     def gain(self, beam: Beam) -> Reals:
         heard = uniform_filter1d(power(beam.output), 3) + TINY
-        gains: Reals = np.sqrt(np.maximum(1 - 2 * beam.usual_noise() / heard, _FLOOR**2))
+        gains: Reals = np.sqrt(np.maximum(1 - 2 * beam.usual_noise() / heard, 0))
         return gains
 
 
@@ -111,8 +111,16 @@ class Coherence:
             noise = np.maximum(self._smoothed[0] - self._smoothed[1], 0) / (1 - coherence)
             speech = np.maximum(self._smoothed[0] - noise, 0)
             gains[t] = speech / (speech + passed * noise + TINY)
-        weighted: Reals = (1 - coherence) * np.maximum(gains, _FLOOR) + coherence * self._single.gain(beam)
+        weighted: Reals = (1 - coherence) * gains + coherence * self._single.gain(beam)
         return weighted
+
+
+def crosstalk_gain(beam: Beam, other: Spectra) -> Reals:
+    """Turns down the bins that fit another talker's steering vector better than the beam's own."""
+    plain = beam.background.plain
+    fits = power(transform(unit(transform(plain, np.stack([beam.steering, other]))).conj(), transform(plain, beam.spectra)))
+    gains: Reals = np.clip(_CROSSTALK * fits[:, 0] / (fits[:, 1] + TINY), 0, 1)
+    return gains
 
 
 POSTFILTERS: dict[str, Callable[[], PostFilter]] = {

@@ -24,6 +24,8 @@ _PRESENT = 0.04
 """The least presence that chance does not reach."""
 _ECHO = 0.5
 _NEAR = 25.0
+_SETTLING_BLOCKS = 4
+"""To the detector, any sound at the start of a stream is an onset. The pre-roll makes up for the wait."""
 _GUARD_BLOCKS = 1
 _FIRST_BLOCKS = blocks_in(0.6)
 """Nothing is learnt until there has been this much quiet, since a stream may begin in mid-sentence."""
@@ -41,7 +43,7 @@ class Attention:
         self.speaking: list[Track] = []
         """Strongest first."""
         self._unheard: deque[Spectra] = deque()
-        self._blocks_quiet = _GUARD_BLOCKS
+        self._blocks, self._blocks_quiet = 0, _GUARD_BLOCKS
         self.steer(settings.look, settings.ignore)
 
     @property
@@ -65,7 +67,8 @@ class Attention:
         self._tracker.update(spectra, self._locator.locate(spectra, self.background), self.background)
         voiced = [track for track in self.tracks if track.voice > _VOICE_GOES_ON]
         wanted = [track for track in voiced if self._wanted(track.location) and not only_playback]
-        speaking = [track for track in wanted if self._speaks(track, voiced)]
+        self._blocks += 1
+        speaking = [track for track in wanted if self._blocks > _SETTLING_BLOCKS and self._speaks(track, voiced)]
         self.speaking = sorted(speaking, key=lambda track: -track.evidence)
         if self.speaking:
             self._doze.rouse()

@@ -16,6 +16,8 @@ BAND = slice(8, 168)
 """250 Hz to 5.25 kHz, where speech is strong and an array has some resolution."""
 
 _KEEP = np.float32(0.7)
+_ABOVE = 3.0
+"""Correlations use the bins with this many times the background's power."""
 _UPSAMPLING = 4
 _LAG_SECONDS = 1 / RATE / _UPSAMPLING
 
@@ -110,14 +112,16 @@ class _Correlator:
 
     def __call__(self, spectra: Spectra, background: Background) -> Reals:
         """Normalised correlations (microphones, lags), with lags `_LAG_SECONDS` apart and wrapping round."""
-        above = power(background.whiten(spectra)).mean(axis=1, keepdims=True) / background.level
-        gain = np.zeros_like(above)
-        gain[..., BAND] = (above / (above + 4))[..., BAND]
-        if self._phase_only:
-            spectra = spectra / np.sqrt(power(spectra) + TINY)
-        spectra, reference = gain * spectra, background.working.argmax()
-        self._cross = _KEEP * self._cross + (spectra * spectra[:, [reference]].conj()).sum(0)
-        self._energy = _KEEP * self._energy + power(spectra).sum((0, 2))
+        heard, reference = power(spectra).mean(axis=1) + TINY, int(background.working.argmax())
+        above = power(background.whiten(spectra)).mean(axis=1) / background.level
+        weights = np.zeros_like(above)
+        weights[:, BAND] = np.square(np.maximum(1 - _ABOVE / (above + TINY), 0.01))[:, BAND]
+        weights /= heard if self._phase_only else 1
+        # The background's own correlation is taken out, or a fan would outweigh a talker.
+        usual = background.level * background.shape[:, reference] * weights.sum(0)
+        cross = (spectra * (weights * spectra[:, reference].conj())[:, None]).sum(0) - usual
+        self._cross = _KEEP * self._cross + cross * background.working[:, None]
+        self._energy = _KEEP * self._energy + (power(spectra) * weights[:, None]).sum((0, 2))
         size, level = FRAME * _UPSAMPLING, np.sqrt(self._energy + TINY)
         correlations: Reals = fft.irfft(self._cross, size) * (size / 2 / (level * level[reference]))[:, None]
         return correlations

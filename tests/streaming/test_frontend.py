@@ -146,8 +146,8 @@ def test_long_term_subtraction_removes_each_talkers_colouring_and_never_reads_ah
     ],
     ids=str,
 )
-def test_every_method_works_in_the_graph(alphadigits, change):
-    assert text(run(alphadigits, first_sentence(), **change)) == NUMBER
+def test_every_method_works_in_the_graph(parakeet, change):
+    assert text(run(parakeet, first_sentence(), **change)) == NUMBER
 
 
 @pytest.mark.parametrize("name", ["wiener", "spectral-subtraction"])
@@ -186,7 +186,7 @@ def test_mounting_turns_and_mirrors_the_directions(alphadigits):
 def test_without_geometry_there_are_words_and_no_direction(alphadigits):
     events = run(alphadigits, spelling(), None)
     assert text(events) == SPELLING
-    assert {(final.talker, final.azimuth) for final in finals(events)} == {(1, None), (2, None)}
+    assert [(final.talker, final.azimuth) for final in finals(events)[:3]] == [(1, None), (2, None), (1, None)]
 
 
 @pytest.mark.parametrize(

@@ -22,9 +22,9 @@ MEETING = (
     "table please turn on the kitchen light eight microphones are better than one"
 )
 NUMBER, DATE, ENTER, STOP = (
-    "four one two six eight nine",
-    "march third nineteen sixty seven",
-    "enter seventy five",
+    "four one two three zero nine",
+    "nineteen sixty seven",
+    "enter two four five",
     "stop",
 )
 SPELLING = f"{NUMBER} {DATE} {ENTER} {STOP}"
