@@ -23,7 +23,7 @@ def followers(options):
 
     async def follow(server, stalled):
         sock = socket.socket()
-        sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024 if stalled else 2**18)
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096 if stalled else 2**18)
         sock.connect(("127.0.0.1", int(server.address.split(":")[1])))
         return await clients.connect(
             f"ws://{server.address}/v1/rooms/a/events", sock=sock, max_queue=1 if stalled else None, ping_interval=None

@@ -89,7 +89,9 @@ class Microphone:
         self._started = True
 
     def read(self) -> Samples | Gap | Alert:
-        return self._alerts.popleft() if self._alerts and self._ring.is_empty else self._ring.read()
+        # The audio from before a loss comes ahead of the news of it.
+        waits = len(self._alerts) == 1 and self._alerts[0].code == "device_lost" and not self._ring.is_empty
+        return self._alerts.popleft() if self._alerts and not waits else self._ring.read()
 
     def close(self) -> None:
         self._closed.set()

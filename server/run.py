@@ -39,7 +39,11 @@ class _WebSocket(WebSocketsSansIOProtocol):
         """A peer that never reads would keep its closing socket open for ever."""
         await super().run_asgi()
         if self.transport.get_write_buffer_size():
-            self.loop.call_later(self.close_timeout, self.transport.abort)
+            self.loop.call_later(self.close_timeout, self._give_up)
+
+    def _give_up(self) -> None:
+        if self.transport.get_write_buffer_size():
+            self.transport.abort()
 
 
 @contextlib.contextmanager

@@ -179,7 +179,8 @@ class Session:
             self._metrics.delay.observe(self._delay)
         elif isinstance(event, Notice) and event.type == "warning":
             self._metrics.warnings.labels(event.code).inc()
-            logger.warning(event.message, extra={"code": event.code, "stream": self.stamp.stream})
+            if event.code != "bad_control":  # It quotes the client, who could fill the log.
+                logger.warning(event.message, extra={"code": event.code, "stream": self.stamp.stream})
         envelope = self.stamp(event)
         if self.room:
             self.room.publish(envelope)

@@ -125,19 +125,24 @@ def test_the_virtual_array_is_heard_over_the_socket_and_survives_a_restart(sound
         serving("--device", "array8", "--array", "circular8") as process,
         connect(f"ws://{process.address}/v1/rooms/default/events", max_queue=None) as link,
     ):
-        heard = []
-        for _ in range(2):
+
+        def clock_offset():
             began = time.monotonic()
             sound_server.play(first_sentence())
-            heard.append((final := receive(link, "final"), began - final["start"]))
+            final = receive(link, "final")
             assert (final["text"], round(final["azimuth"], -1)) == (NUMBER, 40)
-            sound_server.kill()
-            receive(link, "warning", code="device_lost")
-            receive(link, "status", state="offline")
-            time.sleep(2)
-            sound_server.start()
-            receive(link, "warning", code="device_restored")
-        assert heard[1][1] == pytest.approx(heard[0][1], abs=2)
+            return began - final["start"]
+
+        before = clock_offset()
+        sound_server.kill()
+        receive(link, "warning", code="device_lost")
+        receive(link, "status", state="offline")
+        time.sleep(3)
+        sound_server.start()
+        back = time.monotonic()
+        receive(link, "warning", code="device_restored")
+        print(f"restored after {time.monotonic() - back:.1f} s")
+        assert clock_offset() == pytest.approx(before, abs=2)
 
 
 def test_the_command_example_goes_from_a_microphone_to_a_command(sound_server):

@@ -63,7 +63,7 @@ def test_since_gives_the_missed_finals_or_admits_a_gap(server, monkeypatch):
 
 def test_a_stalled_follower_is_dropped_and_delays_nobody(server):
     sock = socket.socket()
-    sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**16)
     sock.connect(("127.0.0.1", int(server.address.split(":")[1])))
     with (
         server.connect("/v1/rooms/busy/events", sock=sock, max_queue=1) as stalled,
@@ -196,7 +196,7 @@ def test_send_and_its_followers_carry_on_through_the_other_replica(tmp_path):
             "-g",
             "daemon off; master_process off;",
         ):
-            eventually((tmp_path / "nginx.pid").exists)
+            eventually(lambda: _is_listening(port))
             with (
                 connect(events, max_queue=None, **options) as follower,
                 Process(*BEAMSCRIBE, *send, env=environment) as sender,
@@ -211,6 +211,11 @@ def test_send_and_its_followers_carry_on_through_the_other_replica(tmp_path):
                 sender.until('"done"')
     assert said(messages) == said(map(json.loads, sender.seen)) == SPELLING
     assert "history_gap" in [message.get("code") for message in messages]
+
+
+def _is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def _has_room(address):

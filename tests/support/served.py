@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import threading
+import time
 from concurrent.futures import Future
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
@@ -54,8 +55,9 @@ class Served(contextlib.AbstractContextManager):
 
 def receive(link, kind, **fields):
     """The next message of this type that has these fields."""
+    deadline = time.monotonic() + 30
     while True:
-        message = json.loads(link.recv(30))
+        message = json.loads(link.recv(deadline - time.monotonic()))
         if message["type"] == kind and fields.items() <= message.items():
             return message
 
