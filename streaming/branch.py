@@ -53,6 +53,7 @@ class Branch:
         self._location = Location(np.zeros(len(background.diffuse)))
         self._synthesis = Synthesis()
         self._waiting: deque[Block] = deque()
+        self._talkers: tuple[Location, ...] = ()
         self.track: Track | None = None
         self.seat: Seat | None = None
         self._blocks_quiet = 0
@@ -72,6 +73,7 @@ class Branch:
 
     def push(self, block: Block, speaking: Track | None) -> list[Signal]:
         self._waiting.append(block)
+        self._talkers = block.talkers
         if speaking:
             return self._speak(speaking)
         if self.seat is None:
@@ -120,7 +122,7 @@ class Branch:
         weights = self._beamformer.weights(block.spectra, steering, self._background)
         beam = Beam(project(weights, block.spectra), block.spectra, steering, weights, self._background)
         gain = self._postfilter.gain(beam)
-        for other in block.talkers:
+        for other in block.talkers or self._talkers:  # Pre-roll is from before anyone was detected.
             if other.separation(self._location) > _APART:
                 gain = gain * crosstalk_gain(beam, other.steering)
         samples = self._synthesis(beam.output * np.maximum(gain, self._floor))[block.valid]

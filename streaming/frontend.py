@@ -117,7 +117,7 @@ class FrontEnd:
         if end >= self._position + BLOCK:
             yield from self.health.check(microphones, self._position / RATE)
         spectra = self._clean(microphones, loopback)
-        self._attention.hear(spectra, only_playback=bool(self._canceller and self._canceller.only_playback))
+        self._attention.hear(spectra, bool(self._canceller and self._canceller.only_playback), self.health.is_clipped)
         start, assigned = self._position - HOP, self._assign()
         talkers = tuple(track.location for track in assigned if track) if len(assigned) > 1 else ()
         block = Block(start, slice(max(0, self._resumed - start), min(BLOCK, end - start)), spectra, talkers)
@@ -141,7 +141,7 @@ class FrontEnd:
         if self._canceller:
             microphones = self._canceller(microphones, loopback) * working
         spectra = self._analysis(microphones)
-        return self._wpe(spectra, learn=not self._attention.is_dozing) if self._wpe else spectra
+        return self._wpe(spectra, learn=not (self._attention.is_dozing or self.health.is_clipped)) if self._wpe else spectra
 
     def _play(self, block: Block, microphones: Samples) -> None:
         """The monitor has a branch of its own, so that listening changes no result."""

@@ -12,6 +12,7 @@ from beamscribe.streaming.spectral.stft import BLOCK_SECONDS, TINY, blocks_in
 
 State = Literal["ok", "dead", "noisy"]
 
+_CLIPPED = 0.2
 _DEAD = 1e-3
 _NOISY, _BLARING = 6.0, 20.0
 """All three are powers, relative to the median microphone's."""
@@ -37,6 +38,14 @@ def _powers(block: Samples) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     return steps / len(block), squares / len(block) - (total / len(block)) ** 2
 
 
+@kernel
+def _clipped_share(block: Samples) -> float:
+    count = 0
+    for sample in block.ravel():
+        count += (abs(sample) >= 0.99) & (abs(sample) <= 1)
+    return count / block.size
+
+
 def _best_correlation(block: Samples, microphone: int) -> float:
     """The largest normalised cross-correlation with another channel, at any lag."""
     spectra = np.fft.rfft(block - block.mean(0), axis=0)
@@ -56,6 +65,7 @@ class Health:
     def __init__(self, channels: list[int]) -> None:
         self._channels, size = channels, len(channels)
         self.working: NDArray[np.bool_] = np.ones(size, bool)
+        self.is_clipped = False
         self._states: list[State] = ["ok"] * size
         self._bad_blocks, self._good_blocks = np.zeros(size, int), np.zeros(size, int)
         self._odd_blocks, self._power = np.zeros(size, int), np.zeros(size)
@@ -68,6 +78,7 @@ class Health:
     def check(self, block: Samples, position: float) -> list[Notice]:
         """Hear (samples, microphones) that begin at `position` seconds. `working` is replaced if it changes."""
         power, heard = _powers(block)
+        self.is_clipped = _clipped_share(block) > _CLIPPED
         self._power += 0.3 * (heard - self._power)
         even = max(power) < _NOISY * min(power) and max(heard) < _NOISY * min(heard)
         if max(power) < 8 * _QUIETEST or (even and self.working.all()):

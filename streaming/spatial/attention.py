@@ -59,8 +59,8 @@ class Attention:
     def steer(self, look: float | None, ignore: Sequence[Sector]) -> None:
         self._look, self._ignore = look, ignore
 
-    def hear(self, spectra: Spectra, only_playback: bool = False) -> None:
-        """With `only_playback`, whatever voice is in the block is the device's own."""
+    def hear(self, spectra: Spectra, only_playback: bool, clipped: bool) -> None:
+        """With `only_playback`, whatever voice is in the block is the device's own. A `clipped` one is not learnt."""
         self.is_dozing = self._doze.skips(spectra, self.background)
         if self.is_dozing:
             return
@@ -73,7 +73,7 @@ class Attention:
         if self.speaking:
             self._doze.rouse()
         # Speech that is learnt as background becomes harder to hear, so a known talker has the benefit of the doubt.
-        self._learn_background(spectra, is_speech=bool(speaking) or any(track.standing > 0.4 for track in wanted))
+        self._learn_background(spectra, clipped or bool(speaking) or any(track.standing > 0.4 for track in wanted))
 
     def _speaks(self, track: Track, voiced: list[Track]) -> bool:
         """An echo of a voice is a voice too, but a weaker one than its source."""
@@ -97,9 +97,9 @@ class Attention:
             return False
         return self._look is None or any(abs(turn(self._look, azimuth)) <= LOOK_WIDTH for azimuth in alike)
 
-    def _learn_background(self, spectra: Spectra, is_speech: bool) -> None:
+    def _learn_background(self, spectra: Spectra, is_unfit: bool) -> None:
         """Blocks just before or after speech hold its first sound or its echo, so they are left out."""
-        self._blocks_quiet = 0 if is_speech else self._blocks_quiet + 1
+        self._blocks_quiet = 0 if is_unfit else self._blocks_quiet + 1
         if self._blocks_quiet <= _GUARD_BLOCKS:
             self._unheard.clear()
             return

@@ -18,6 +18,7 @@ _MEMORY = blocks_in(6)
 _PRIOR_BLOCKS = 0.3
 _LOADING = 1e-3
 _REFRESH_BLOCKS = 4
+_LONG_GONE = 300
 _USELESS = 1e6
 """The variance given to a microphone that has failed, so that no weight falls on it."""
 
@@ -57,7 +58,9 @@ class Background:
         self.num_blocks += 1
         share = np.float32(1 / min(self.num_blocks, _MEMORY))
         weights = np.full((len(spectra), NUM_BINS), share / len(spectra), np.float32)
-        accumulate(self._covariance, np.full(NUM_BINS, 1 - share, np.float32), spectra, weights)
+        # A crash or a blast of noise must not go on outweighing the room once it is over.
+        keep = 0.5 if self.level.sum() > _LONG_GONE * power(spectra).mean((0, 1)).sum() else 1 - share
+        accumulate(self._covariance, np.full(NUM_BINS, keep, np.float32), spectra, weights)
         if self.num_blocks < 4 * _REFRESH_BLOCKS or self.num_blocks % _REFRESH_BLOCKS == 0:
             self._refresh()
 

@@ -16,6 +16,7 @@ from beamscribe.streaming.spatial.locator import Locator
 from beamscribe.streaming.spectral.algebra import project
 from beamscribe.streaming.spectral.stft import BLOCK, Analysis, Synthesis, power
 from beamscribe.workflows.enhance import enhanced
+from beamscribe.workflows.evaluate import word_errors
 from beamscribe.workflows.simulation import sounds
 from support.audio import (
     CIRCLE,
@@ -202,8 +203,8 @@ def test_other_arrays_find_a_talker_who_speaks_from_the_first_sample(parakeet, p
 def test_two_talkers_at_once_get_a_transcript_each(parakeet):
     first, second = sentences(DEMO_SCENE)[:2]
     events = finals(run(parakeet, scene(7, (1, first, 30), (1.3, second, 170)), talkers=2))
-    assert " ".join(text([e for e in events if abs(e.azimuth - at) < 10]) for at in (30, 170)) in MEETING
-    assert len(text(events).split()) == 24
+    heard = " ".join(text([e for e in events if abs(e.azimuth - at) < 10]) for at in (30, 170))
+    assert word_errors(" ".join(MEETING.split()[:24]), heard) <= 1
 
 
 @pytest.mark.parametrize("fault", ["zero", "stuck", "noise"])

@@ -116,6 +116,11 @@ def test_nothing_poisons_the_next_sentence(alphadigits, poison):
     assert text(run(alphadigits, samples)).endswith(SPELLING)
 
 
+def test_a_blast_of_noise_from_the_talkers_seat_is_soon_forgotten(parakeet):
+    blast = 100 * np.random.default_rng(0).standard_normal(2 * RATE)
+    assert text(run(parakeet, scene(11, (1, blast, 70), (6, sentences()[0], 70)) / 10)) == NUMBER
+
+
 def test_times_are_exact_on_day_thirty(alphadigits):
     stream, month = alphadigits.stream(CIRCLE), 30 * 86_400
     assert codes(stream.gap(month)) == ["audio_lost"]

@@ -11,6 +11,7 @@ from beamscribe.models.hmm.recipe import Recipe
 from beamscribe.models.hmm.transforms.base import Base, Windowed
 
 _PEAK_DECAY = 0.002
+_HEADROOM = 4.0
 _PRIOR_FRAMES, _MEMORY_FRAMES = 60.0, 1500.0
 _RANKED_FRAMES = 800
 
@@ -30,10 +31,12 @@ def _level(frames: Frames, peak: float, floor: float) -> tuple[Frames, float]:
 class Level(Base):
     """Log bands less the talker's slowly falling peak, so gain does not matter, over a floor that masks noise.
 
-    It looks ahead only once, to find the peak at the start of a talker's first utterance.
+    It looks ahead only at an utterance's start, which is mostly pre-roll and so comes all at once. What it
+    hears there limits the peak, so that one shout does not bury the next sentence.
     """
 
     look_ahead = 70
+    _is_starting = True
     _peak: float | None = None
     _held: Frames | None = None
 
@@ -42,12 +45,14 @@ class Level(Base):
         return {"floor": np.array([10 ** (-recipe.floor / 10)])}
 
     def __call__(self, frames: Frames, last: bool) -> Frames:
-        if self._peak is None:
+        if self._is_starting:
             frames = self._held = frames if self._held is None else np.concatenate([self._held, frames])
             if len(frames) < (1 if last else self.look_ahead):
                 return frames[:0]
-            self._peak, self._held = float(frames[: self.look_ahead].mean(1).max()), None
-        levelled, self._peak = _level(frames, self._peak, float(self.parameters["floor"][0]))
+            opening, self._held = float(frames[: self.look_ahead].mean(1).max()), None
+            self._peak = opening if self._peak is None else min(self._peak, opening + _HEADROOM)
+        self._is_starting = last
+        levelled, self._peak = _level(frames, self._peak or 0.0, float(self.parameters["floor"][0]))
         return levelled
 
 
