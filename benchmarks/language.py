@@ -109,5 +109,10 @@ def compiling(options):
 
 
 if __name__ == "__main__":
-    defaults = {"half": 1, "voices": "en_US-ljspeech-medium,en_US-john-medium,en_GB-cori-high", "models": "parakeet,alphadigits", "tolerance": 1.0}
+    defaults = {
+        "half": 1,
+        "voices": "en_US-ljspeech-medium,en_US-john-medium,en_GB-cori-high",
+        "models": "parakeet,alphadigits",
+        "tolerance": 1.0,
+    }
     run_parts(__doc__, [commands, phrases, compiling], corpus=None, **defaults)

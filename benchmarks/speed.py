@@ -273,4 +273,14 @@ def starting(options):
 
 if __name__ == "__main__":
     parts = starting, front_end, transcribing, hmm, interfaces, delay, capacity, idling
-    run_parts(__doc__, parts, scenes=None, spelled=None, an4=None, long=1200.0, model="parakeet", streams="4,6,8", whisper="small")
+    run_parts(
+        __doc__,
+        parts,
+        scenes=None,
+        spelled=None,
+        an4=None,
+        long=1200.0,
+        model="parakeet",
+        streams="4,6,8",
+        whisper="small",
+    )

@@ -141,7 +141,11 @@ class FrontEnd:
         if self._canceller:
             microphones = self._canceller(microphones, loopback) * working
         spectra = self._analysis(microphones)
-        return self._wpe(spectra, learn=not (self._attention.is_dozing or self.health.is_clipped)) if self._wpe else spectra
+        return (
+            self._wpe(spectra, learn=not (self._attention.is_dozing or self.health.is_clipped))
+            if self._wpe
+            else spectra
+        )
 
     def _play(self, block: Block, microphones: Samples) -> None:
         """The monitor has a branch of its own, so that listening changes no result."""

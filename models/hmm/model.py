@@ -122,7 +122,8 @@ class Hmm:
         tensors |= {f"{prefix}.{name}": value for prefix, group in groups.items() for name, value in group.items()}
         # With every choice written out, the folder does not depend on a later release's defaults.
         recipe = Recipe(
-            **self.recipe.model_dump() | {"transforms": self.recipe.chain, "cepstra": self.recipe.num_cepstra, "adapter": self.recipe.live_adapter}
+            **self.recipe.model_dump()
+            | {"transforms": self.recipe.chain, "cepstra": self.recipe.num_cepstra, "adapter": self.recipe.live_adapter}
         )
         lexicon = {word: [" ".join(phones) for phones in ways] for word, ways in self.lexicon.items()}
         folder.mkdir(parents=True, exist_ok=True)

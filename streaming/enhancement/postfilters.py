@@ -118,7 +118,9 @@ class Coherence:
 def crosstalk_gain(beam: Beam, other: Spectra) -> Reals:
     """Turns down the bins that fit another talker's steering vector better than the beam's own."""
     plain = beam.background.plain
-    fits = power(transform(unit(transform(plain, np.stack([beam.steering, other]))).conj(), transform(plain, beam.spectra)))
+    fits = power(
+        transform(unit(transform(plain, np.stack([beam.steering, other]))).conj(), transform(plain, beam.spectra))
+    )
     gains: Reals = np.clip(_CROSSTALK * fits[:, 0] / (fits[:, 1] + TINY), 0, 1)
     return gains
 

@@ -27,8 +27,8 @@ _NEAR = 25.0
 _SETTLING_BLOCKS = 4
 """To the detector, any sound at the start of a stream is an onset. The pre-roll makes up for the wait."""
 _GUARD_BLOCKS = 1
-_FIRST_BLOCKS = blocks_in(0.6)
-"""Nothing is learnt until there has been this much quiet, since a stream may begin in mid-sentence."""
+_PROBATION_BLOCKS = blocks_in(0.8)
+"""A new sound is learnt only after this long with no voice, as it may be the start of a sentence."""
 
 
 class Attention:
@@ -104,5 +104,6 @@ class Attention:
             self._unheard.clear()
             return
         self._unheard.append(spectra)
-        while len(self._unheard) > (_GUARD_BLOCKS + 1 if self.background.num_blocks else _FIRST_BLOCKS):
+        is_new = not self.background.num_blocks or any(track.novelty > _PRESENT for track in self.tracks)
+        while len(self._unheard) > (_PROBATION_BLOCKS if is_new else _GUARD_BLOCKS + 1):
             self.background.learn(self._unheard.popleft())

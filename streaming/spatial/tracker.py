@@ -112,7 +112,9 @@ class Tracker:
     def _prune(self) -> None:
         """Tracks that have met become the one with the longer history. Then the least heard go."""
         kept: list[Track] = []
-        for track in sorted(self.tracks, key=lambda track: (track.voice < 0.5, track.detector is None, -track.standing)):
+        for track in sorted(
+            self.tracks, key=lambda track: (track.voice < 0.5, track.detector is None, -track.standing)
+        ):
             if all(track.location.separation(other.location) > GATE * 2 / 3 for other in kept):
                 kept.append(track)
         kept.sort(key=lambda track: -track.strength - track.voice - 0.2 * track.standing)

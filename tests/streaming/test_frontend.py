@@ -244,3 +244,9 @@ def test_a_person_talks_over_the_devices_own_voice(parakeet):
 def test_a_quiet_word_wakes_a_room_that_has_dozed(alphadigits):
     fan = sounds.at_level(sounds.hiss(np.random.default_rng(3), 25 * RATE), 3)
     assert text(run(alphadigits, scene(25, (0, fan, 250), (21, sentences()[2], 70)))) == ENTER
+
+
+def test_a_talker_whose_recording_starts_with_hiss_does_not_become_background(parakeet):
+    speech = np.pad(np.concatenate(sentences(DEMO_SCENE)[:2]), (RATE // 2, 0))
+    hissing = speech + 0.1 * np.random.default_rng(0).standard_normal(len(speech))
+    assert word_errors(" ".join(MEETING.split()[:24]), text(run(parakeet, scene(12, (3, hissing, 70))))) <= 1

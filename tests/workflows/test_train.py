@@ -49,7 +49,8 @@ def test_the_commands_train_and_adapt_a_model(table, tmp_path):
 @pytest.mark.parametrize(
     "recipe",
     [
-        "scorer=mlp width=64 adapter=bias", "units=words durations=gamma adapter=maplr",
+        "scorer=mlp width=64 adapter=bias",
+        "units=words durations=gamma adapter=maplr",
         "scorer=vq spectrum=lpc units=phones durations=counted",
     ],
 )

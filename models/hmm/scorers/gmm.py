@@ -44,7 +44,9 @@ def _log_sum(components: Frames) -> Frames:
                 best[s] = max(best[s], components[t, m, s])
         for m in range(num_mixtures):
             for s in range(num_states):
-                total[s] += max(np.float32(1) + (components[t, m, s] - best[s]) * np.float32(1 / 16), np.float32(0.1)) ** 16
+                total[s] += (
+                    max(np.float32(1) + (components[t, m, s] - best[s]) * np.float32(1 / 16), np.float32(0.1)) ** 16
+                )
         totals[t] = best + np.log(total)
     return totals
 
