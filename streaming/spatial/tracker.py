@@ -117,8 +117,11 @@ class Tracker:
         ):
             if all(track.location.separation(other.location) > GATE * 2 / 3 for other in kept):
                 kept.append(track)
-        kept.sort(key=lambda track: -track.strength - track.voice - 0.2 * track.standing)
-        self.tracks = [track for track in kept if track.blocks_silent < 8 or track.standing > 0.2][:_MAX_TRACKS]
+        kept = [track for track in kept if track.blocks_silent < 8 or track.standing > 0.2]
+        # What sounds clearest now always has a place, however many past talkers there are.
+        clearest = max(kept, key=lambda track: track.evidence, default=None)
+        kept.sort(key=lambda track: (track is not clearest, -track.strength - track.voice - 0.2 * track.standing))
+        self.tracks = kept[:_MAX_TRACKS]
 
     def _listen(self, track: Track, cues: Reals | None, background: Background) -> None:
         sounding = track.strength > FAINT

@@ -250,3 +250,10 @@ def test_a_talker_whose_recording_starts_with_hiss_does_not_become_background(pa
     speech = np.pad(np.concatenate(sentences(DEMO_SCENE)[:2]), (RATE // 2, 0))
     hissing = speech + 0.1 * np.random.default_rng(0).standard_normal(len(speech))
     assert word_errors(" ".join(MEETING.split()[:24]), text(run(parakeet, scene(12, (3, hissing, 70))))) <= 1
+
+
+def test_seven_people_round_a_table_are_all_heard(parakeet):
+    seats = [(1 + 4.5 * number, sentences(DEMO_SCENE)[0], 150 * number % 360) for number in range(7)]
+    events = run(parakeet, scene(33, *seats))
+    assert word_errors(" ".join(MEETING.split()[:12] * 7), text(events)) <= 2
+    assert len({final.talker for final in finals(events)}) == 7
