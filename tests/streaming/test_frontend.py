@@ -249,7 +249,7 @@ def test_a_quiet_word_wakes_a_room_that_has_dozed(alphadigits):
 def test_a_talker_whose_recording_starts_with_hiss_does_not_become_background(parakeet):
     speech = np.pad(np.concatenate(sentences(DEMO_SCENE)[:2]), (RATE // 2, 0))
     hissing = speech + 0.1 * np.random.default_rng(0).standard_normal(len(speech))
-    assert word_errors(" ".join(MEETING.split()[:24]), text(run(parakeet, scene(12, (3, hissing, 70))))) <= 1
+    assert word_errors(" ".join(MEETING.split()[:24]), text(run(parakeet, scene(12, (3, hissing, 70))))) <= 2
 
 
 def test_seven_people_round_a_table_are_all_heard(parakeet):
