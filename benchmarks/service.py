@@ -37,7 +37,8 @@ def followers(options):
             elif '"type":"final"' in text:
                 times.append(time.monotonic() - began - json.loads(text)["end"])
             elif '"type":"done"' in text:
-                return times
+                break
+        return times
 
     async def measure(server, count, stalled):
         links, before = [await follow(server, number < stalled) for number in range(count)], server.megabytes

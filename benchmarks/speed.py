@@ -266,8 +266,8 @@ def starting(options):
             began, server = time.monotonic(), stack.enter_context(serving(f"--model={model}"))
             row(f"serve {model}", time.monotonic() - began, server.megabytes)
     with tempfile.TemporaryDirectory() as cache:
-        fetch = "import sys, pathlib; from beamscribe.models.parakeet import obtain; obtain('parakeet', pathlib.Path(sys.argv[1]))"
-        child = subprocess.Popen([BEAMSCRIBE[0], "-c", fetch, cache], stderr=subprocess.DEVNULL)
+        fetch = f"from beamscribe.models.parakeet.store import *; obtain('parakeet', Path({cache!r}))"
+        child = subprocess.Popen([BEAMSCRIBE[0], "-c", fetch], stderr=subprocess.DEVNULL)
         row("peak of fetching and converting", os.wait4(child.pid, 0)[2].ru_maxrss / 1e3)
 
 
