@@ -42,7 +42,7 @@ def _powers(block: Samples) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
 def _clipped_share(block: Samples) -> float:
     count = 0
     for sample in block.ravel():
-        count += (abs(sample) >= 0.99) & (abs(sample) <= 1)
+        count += 1 if 0.99 <= abs(sample) <= 1 else 0
     return count / block.size
 
 
