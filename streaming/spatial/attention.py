@@ -27,6 +27,7 @@ _NEAR = 25.0
 _SETTLING_BLOCKS = 4
 """To the detector, any sound at the start of a stream is an onset. The pre-roll makes up for the wait."""
 _GUARD_BLOCKS = 1
+_FIRST_WAIT_BLOCKS = blocks_in(0.45)
 _PROBATION_BLOCKS = blocks_in(0.8)
 """A new sound is learnt only after this long with no voice, as it may be the start of a sentence."""
 
@@ -104,6 +105,7 @@ class Attention:
             self._unheard.clear()
             return
         self._unheard.append(spectra)
-        is_new = not self.background.num_blocks or any(track.novelty > _PRESENT for track in self.tracks)
-        while len(self._unheard) > (_PROBATION_BLOCKS if is_new else _GUARD_BLOCKS + 1):
+        wait = _PROBATION_BLOCKS if any(track.novelty > _PRESENT for track in self.tracks) else _GUARD_BLOCKS + 1
+        # At a stream's start every sound is new, and until some is learnt a fan can hide the first talker.
+        while len(self._unheard) > (wait if self._blocks > 2 * _PROBATION_BLOCKS else _FIRST_WAIT_BLOCKS):
             self.background.learn(self._unheard.popleft())

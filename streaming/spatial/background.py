@@ -34,7 +34,7 @@ class Background:
         self.diffuse = diffuse
         self._prior = diffuse + np.float32(0.1) * identity(len(diffuse))
         self._covariance = np.zeros_like(diffuse)
-        self.num_blocks = 0
+        self._blocks = 0
         self.working: NDArray[np.bool_] = np.ones(len(diffuse), bool)
         self.use(self.working)
 
@@ -55,13 +55,13 @@ class Background:
     def learn(self, spectra: Spectra) -> None:
         if not spectra.any():
             return
-        self.num_blocks += 1
-        share = np.float32(1 / min(self.num_blocks, _MEMORY))
+        self._blocks += 1
+        share = np.float32(1 / min(self._blocks, _MEMORY))
         weights = np.full((len(spectra), NUM_BINS), share / len(spectra), np.float32)
         # A crash or a blast of noise must not go on outweighing the room once it is over.
         keep = 0.5 if self.level.sum() > _LONG_GONE * power(spectra).mean((0, 1)).sum() else 1 - share
         accumulate(self._covariance, np.full(NUM_BINS, keep, np.float32), spectra, weights)
-        if self.num_blocks < 4 * _REFRESH_BLOCKS or self.num_blocks % _REFRESH_BLOCKS == 0:
+        if self._blocks < 4 * _REFRESH_BLOCKS or self._blocks % _REFRESH_BLOCKS == 0:
             self._refresh()
 
     def whiten(self, vectors: Spectra) -> Spectra:
@@ -73,7 +73,7 @@ class Background:
         return whitener(covariance + self._penalty)
 
     def _refresh(self) -> None:
-        doubt = np.float32(_PRIOR_BLOCKS / (_PRIOR_BLOCKS + self.num_blocks))
+        doubt = np.float32(_PRIOR_BLOCKS / (_PRIOR_BLOCKS + self._blocks))
         self.level: Reals = mean_diagonal(self._covariance) + TINY
         self.shape = (1 - doubt) * loaded(self._covariance, _LOADING) + doubt * self._prior
         self.whitening = self.whitener(self.shape)

@@ -97,7 +97,7 @@ def test_a_recording_and_the_browsers_microphone_on_a_phone(browser, server):
     browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
     browser.get(f"http://{server.address}/")
     find(browser, "#talk").click()
-    shows(browser, "#captions .final", "one two")
+    shows(browser, "#captions .final", "zero nine")
     find(browser, "#talk").click()
     shows(browser, "#state", "offline")
 

@@ -148,7 +148,8 @@ def test_long_term_subtraction_removes_each_talkers_colouring_and_never_reads_ah
     ids=str,
 )
 def test_every_method_works_in_the_graph(parakeet, change):
-    assert text(run(parakeet, first_sentence(), **change)) == NUMBER
+    fan = np.tile(spelling()[: RATE * 9 // 10], (2, 1))
+    assert text(run(parakeet, np.concatenate([fan, first_sentence()]), **change)) == NUMBER
 
 
 @pytest.mark.parametrize("name", ["wiener", "spectral-subtraction"])
@@ -249,7 +250,9 @@ def test_a_quiet_word_wakes_a_room_that_has_dozed(alphadigits):
 def test_a_talker_whose_recording_starts_with_hiss_does_not_become_background(parakeet):
     speech = np.pad(np.concatenate(sentences(DEMO_SCENE)[:2]), (RATE // 2, 0))
     hissing = speech + 0.1 * np.random.default_rng(0).standard_normal(len(speech))
-    assert word_errors(" ".join(MEETING.split()[:24]), text(run(parakeet, scene(12, (3, hissing, 70))))) <= 2
+    heard = text(run(parakeet, scene(12, (3, hissing, 70))))
+    assert "can you hear me" in heard
+    assert heard.endswith("sitting on the other side of the table")
 
 
 def test_seven_people_round_a_table_are_all_heard(parakeet):

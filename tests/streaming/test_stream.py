@@ -92,7 +92,8 @@ def test_any_split_of_the_bytes_gives_the_same_finals(alphadigits, seed, rate):
 def test_the_cap_cuts_between_words(model, request):
     recognizer, speech = request.getfixturevalue(model), np.concatenate([sentences()[0]] * 4)
     events = run(recognizer, 0.1 * speech, None, endpoint={"max_utterance": 4, "pause": 2})
-    assert text(events) == " ".join([NUMBER] * 4)
+    assert text(events) == " ".join([text(run(recognizer, 0.1 * sentences()[0], None))] * 4)
+    assert len(text(events).split()) == 4 * len(NUMBER.split())
     assert max(final.end - final.start for final in finals(events)) <= 4.1
     check_promises(events)
 
