@@ -44,7 +44,7 @@ class Attention:
         self.speaking: list[Track] = []
         """Strongest first."""
         self._unheard: deque[Spectra] = deque()
-        self._blocks, self._blocks_quiet = 0, _GUARD_BLOCKS
+        self._blocks, self._last_novel, self._blocks_quiet = 0, 0, _GUARD_BLOCKS
         self.steer(settings.look, settings.ignore)
 
     @property
@@ -69,6 +69,8 @@ class Attention:
         voiced = [track for track in self.tracks if track.voice > _VOICE_GOES_ON]
         wanted = [track for track in voiced if self._wanted(track.location) and not only_playback]
         self._blocks += 1
+        if any(track.novelty > _PRESENT for track in self.tracks):
+            self._last_novel = self._blocks
         speaking = [track for track in wanted if self._blocks > _SETTLING_BLOCKS and self._speaks(track, voiced)]
         self.speaking = sorted(speaking, key=lambda track: -track.evidence)
         if self.speaking:
@@ -105,7 +107,7 @@ class Attention:
             self._unheard.clear()
             return
         self._unheard.append(spectra)
-        wait = _PROBATION_BLOCKS if any(track.novelty > _PRESENT for track in self.tracks) else _GUARD_BLOCKS + 1
+        wait = _PROBATION_BLOCKS if self._blocks - self._last_novel < _PROBATION_BLOCKS else _GUARD_BLOCKS + 1
         # At a stream's start every sound is new, and until some is learnt a fan can hide the first talker.
         while len(self._unheard) > (wait if self._blocks > 2 * _PROBATION_BLOCKS else _FIRST_WAIT_BLOCKS):
             self.background.learn(self._unheard.popleft())
