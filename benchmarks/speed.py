@@ -109,7 +109,8 @@ def transcribing(options):
         for x, r in zip(scenes, recordings, strict=True)
         for u in r.utterances
     ]
-    processor, network = (kind.from_pretrained("nvidia/parakeet-ctc-0.6b") for kind in (AutoProcessor, ParakeetForCTC))
+    processor = AutoProcessor.from_pretrained("nvidia/parakeet-ctc-0.6b")
+    network = ParakeetForCTC.from_pretrained("nvidia/parakeet-ctc-0.6b", dtype=torch.float32)
     originals = []
     with torch.no_grad():
         theirs = cpu_seconds(
@@ -268,7 +269,9 @@ def starting(options):
     with tempfile.TemporaryDirectory() as cache:
         fetch = f"from beamscribe.models.parakeet.store import *; obtain('parakeet', Path({cache!r}))"
         child = subprocess.Popen([BEAMSCRIBE[0], "-c", fetch], stderr=subprocess.DEVNULL)
-        row("peak of fetching and converting", os.wait4(child.pid, 0)[2].ru_maxrss / 1e3)
+        _, status, usage = os.wait4(child.pid, 0)
+        assert status == 0
+        row("peak of fetching and converting, or of this process if that is more", usage.ru_maxrss / 1e3)
 
 
 if __name__ == "__main__":
