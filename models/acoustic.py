@@ -11,6 +11,8 @@ from beamscribe.models.search import Spoken
 
 Scores = NDArray[np.float32]
 """Log-probabilities, (frames, symbols)."""
+NOISE_FLOOR = 0.1
+"""The `noise_floor` that suits a neural model, and a person who listens."""
 
 
 class _Model(Protocol):

@@ -29,7 +29,8 @@ async def console() -> Response:
 
 @router.get("/healthz")
 async def health(service: TheService) -> Response:
-    return JSONResponse({"status": "hung"}, 503) if service.scheduler.is_hung else JSONResponse({"status": "ok"})
+    status = "hung" if service.scheduler.is_hung else "room_failed" if service.has_lost_a_room else "ok"
+    return JSONResponse({"status": status}, 200 if status == "ok" else 503)
 
 
 @router.get("/readyz")

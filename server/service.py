@@ -37,6 +37,7 @@ class Service:
         self.archive = Archive(settings.record, settings.record_quota_gb * 1e9) if settings.record else None
         self.scheduler = WatchedScheduler(self.metrics)
         self.ready, self.draining = asyncio.Event(), False
+        self.has_lost_a_room = False
         self._pool = ThreadPoolExecutor(usable_cores() + 1, "front-end")
         self._sessions: set[Session] = set()
         self._num_streams = 0

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 from typing import NamedTuple
 
 from beamscribe.devices import Array, LiveSource
@@ -10,6 +11,8 @@ from beamscribe.server.service import Service
 from beamscribe.streaming import Settings
 from beamscribe.streaming.events import Ready
 from beamscribe.workflows.live import POLL_SECONDS, Pump, open_source
+
+logger = logging.getLogger(__name__)
 
 
 class OwnRoom(NamedTuple):
@@ -28,19 +31,30 @@ def open_rooms(settings: Settings, stack: contextlib.ExitStack) -> list[OwnRoom]
 
 
 async def play(service: Service, own: OwnRoom) -> None:
+    """Until the source ends or the server stops. A fault fails `/healthz`, so that a supervisor starts it again."""
+    try:
+        with contextlib.suppress(Refusal):
+            await _play(service, own)
+    except Exception:
+        service.has_lost_a_room = True
+        logger.exception("room failed", extra={"room": own.name})
+
+
+async def _play(service: Service, own: OwnRoom) -> None:
     source, room = own.source, service.rooms[own.name]
-    with contextlib.suppress(Refusal):
-        async with (
-            service.place(reserved=True),
-            service.open(own.array, source.rate, source.channels, own.settings.for_stream(), room=room) as session,
-        ):
-            await session.announce(Ready(rate=source.rate, channels=source.channels))
-            pump = Pump(source, session.stream)
-            while not pump.ended and not service.draining:
-                await session.call(pump.step)
-                if session.offline != pump.offline:
-                    session.offline = pump.offline
-                    room.report()
-                await asyncio.sleep(POLL_SECONDS)
+    async with (
+        service.place(reserved=True),
+        service.open(own.array, source.rate, source.channels, own.settings.for_stream(), room=room) as session,
+    ):
+        await session.announce(Ready(rate=source.rate, channels=source.channels))
+        pump = Pump(source, session.stream)
+        while not pump.ended and not service.draining:
             await session.call(pump.step)
-            await session.finish()
+            if session.ending and not isinstance(session.ending, Refusal):
+                raise session.ending
+            if session.offline != pump.offline:
+                session.offline = pump.offline
+                room.report()
+            await asyncio.sleep(POLL_SECONDS)
+        await session.call(pump.step)
+        await session.finish()

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from beamscribe.models.acoustic import NOISE_FLOOR
 from beamscribe.streaming.enhancement.beamformers import BEAMFORMERS, Beamformer
 from beamscribe.streaming.enhancement.postfilters import POSTFILTERS, Beam, crosstalk_gain
 from beamscribe.streaming.seats import Seat, Seats
@@ -17,7 +18,6 @@ from beamscribe.streaming.spectral.algebra import project
 from beamscribe.streaming.spectral.stft import Spectra, Synthesis, blocks_in
 
 _PAD_BLOCKS = blocks_in(0.25)
-_FLOOR = 0.1
 _APART = 30.0
 _YIELD_BLOCKS = 3
 """How long a talker must have stopped before another can take the branch."""
@@ -48,7 +48,7 @@ class Branch:
         )
         mono = len(background.working) == 1
         self._postfilter = POSTFILTERS[settings.noise_filter if mono else settings.postfilter]()
-        self._floor = np.float32(settings.floor or _FLOOR)
+        self._floor = np.float32(settings.floor or NOISE_FLOOR)
         self._beamformer: Beamformer = BEAMFORMERS[settings.beamformer]()
         self._location = Location(np.zeros(len(background.diffuse)))
         self._synthesis = Synthesis()

@@ -133,11 +133,12 @@ class FrontEnd:
     def _clean(self, microphones: Samples, loopback: Samples) -> Spectra:
         """The spectra without failed microphones, playback or late echoes."""
         working, background = self.health.working, self._attention.background
-        if (working != background.working).any():
+        if working is not background.working and (working != background.working).any():
             background.use(working)
             if self._wpe:
                 self._wpe.use(working)
-        microphones = microphones * working
+        if background.num_working < len(working):
+            microphones = microphones * working
         if self._canceller:
             microphones = self._canceller(microphones, loopback) * working
         spectra = self._analysis(microphones)

@@ -13,6 +13,7 @@ from beamscribe.streaming.spectral.stft import BLOCK_SECONDS, TINY, blocks_in
 State = Literal["ok", "dead", "noisy"]
 
 _CLIPPED = 0.2
+_FULL_SCALE = np.float32(0.99)
 _DEAD = 1e-3
 _NOISY, _BLARING = 6.0, 20.0
 """All three are powers, relative to the median microphone's."""
@@ -27,23 +28,25 @@ _QUIETEST = 2.0**-30
 
 
 @kernel
-def _powers(block: Samples) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Each channel's mean squared step from sample to sample, and its variance."""
-    steps, total, squares = np.zeros(block.shape[1]), np.zeros(block.shape[1]), np.zeros(block.shape[1])
-    for m in range(block.shape[1]):
-        for n in range(1, len(block)):
-            steps[m] += (block[n, m] - block[n - 1, m]) ** 2
-            total[m] += block[n, m] - block[0, m]
-            squares[m] += (block[n, m] - block[0, m]) ** 2
-    return steps / len(block), squares / len(block) - (total / len(block)) ** 2
+def _measure(block: Samples) -> tuple[NDArray[np.float64], NDArray[np.float64], float]:
+    """Each channel's mean squared step from sample to sample and its variance, and the share of samples clipped."""
+    length, size = block.shape
+    steps, variances, clipped = np.empty(size), np.empty(size), 0
+    for m, channel in enumerate(np.ascontiguousarray(block.T)):
+        rough = total = squares = np.float32(0)
+        for n in range(length - 1):
+            sample = channel[n + 1]
+            rough += (sample - channel[n]) ** 2
+            total += sample - channel[0]
+            squares += (sample - channel[0]) ** 2
+            clipped += (abs(sample) >= _FULL_SCALE) & (abs(sample) <= 1)
+        steps[m], variances[m] = rough / length, max(squares / length - (total / length) ** 2, 0)
+    return steps, variances, clipped / block.size
 
 
 @kernel
-def _clipped_share(block: Samples) -> float:
-    count = 0
-    for sample in block.ravel():
-        count += 1 if 0.99 <= abs(sample) <= 1 else 0
-    return count / block.size
+def _is_even(power: NDArray[np.float64]) -> bool:
+    return bool(power.max() < _NOISY * power.min())
 
 
 def _best_correlation(block: Samples, microphone: int) -> float:
@@ -77,11 +80,10 @@ class Health:
 
     def check(self, block: Samples, position: float) -> list[Notice]:
         """Hear (samples, microphones) that begin at `position` seconds. `working` is replaced if it changes."""
-        power, heard = _powers(block)
-        self.is_clipped = _clipped_share(block) > _CLIPPED
+        power, heard, clipped = _measure(block)
+        self.is_clipped = clipped > _CLIPPED
         self._power += 0.3 * (heard - self._power)
-        even = max(power) < _NOISY * min(power) and max(heard) < _NOISY * min(heard)
-        if max(power) < 8 * _QUIETEST or (even and self.working.all()):
+        if (_is_even(power) and _is_even(heard) and all(self.working)) or max(power) < 8 * _QUIETEST:
             self._odd_blocks[:] = 0
             return []
         usual = np.median(power[power > 0])

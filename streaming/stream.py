@@ -1,7 +1,9 @@
 """One array's audio in, events out."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from beamscribe.streaming.recognition.transcriber import Transcriber
 from beamscribe.streaming.settings import StreamSettings
 from beamscribe.streaming.signals import Monitored, Routed
 
+_BLOCKS_AHEAD = 40
 _BRIDGED_SECONDS = 0.3
 """A shorter gap is filled with silence, so that it does not end an utterance."""
 
@@ -57,16 +60,22 @@ class Stream:
 
     def feed(self, audio: ArrayLike) -> list[Event]:
         """Take in (samples, channels) audio of any length: floats with full scale at 1, or signed integers."""
-        if self._finished:
-            raise InputError("This stream has finished. Open another for more audio.")
-        samples, began = np.asarray(audio), self.seconds
-        if self.muted:
-            return self._take(self._front_end.drain(skip=len(samples)))
-        self._front_end.monitor = self.monitor
-        events = self._take(self._front_end.push(samples))
-        if self.observer:
-            self.observer(began, samples)
-        return events
+        return self._take(self._enhance(audio))
+
+    def feed_all(self, blocks: Iterable[ArrayLike]) -> Iterator[Event]:
+        """The events of `feed` on each block. Another thread reads and enhances them, so the model never waits.
+
+        Make no other call until it ends, as the front end is ahead of the events.
+        """
+        enhanced = (list(self._enhance(block)) for block in blocks)
+        pool = ThreadPoolExecutor(1, "front-end")
+        coming = deque(pool.submit(next, enhanced, None) for _ in range(_BLOCKS_AHEAD))
+        try:
+            while (outputs := coming.popleft().result()) is not None:
+                coming.append(pool.submit(next, enhanced, None))
+                yield from self._take(outputs)
+        finally:
+            pool.shutdown(cancel_futures=True)
 
     def poll(self) -> list[Event]:
         """The events of model work that has ended in the background since the last call."""
@@ -125,6 +134,18 @@ class Stream:
         if not (math.isfinite(seconds) and seconds >= 0):
             raise InputError(f"A gap lasts a number of seconds from 0 up, not {seconds}.")
         return round(seconds * self.rate)
+
+    def _enhance(self, audio: ArrayLike) -> Iterator[Output]:
+        if self._finished:
+            raise InputError("This stream has finished. Open another for more audio.")
+        samples, began = np.asarray(audio), self.seconds
+        if self.muted:
+            yield from self._front_end.drain(skip=len(samples))
+            return
+        self._front_end.monitor = self.monitor
+        yield from self._front_end.push(samples)
+        if self.observer:
+            self.observer(began, samples)
 
     def _take(self, outputs: Iterable[Output]) -> list[Event]:
         events: list[Event] = []

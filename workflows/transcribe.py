@@ -20,8 +20,7 @@ def transcribe(
     except InputError as error:
         raise InputError(f"{recording.name}: {error}") from error
     try:
-        for block in recording.blocks() if blocks is None else blocks:
-            yield from stream.feed(block)
+        yield from stream.feed_all(recording.blocks() if blocks is None else blocks)
     except InputError:
         yield from stream.flush()
         raise

@@ -6,7 +6,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from beamscribe.models.acoustic import Scores, ScoringJob
+from beamscribe.models.acoustic import NOISE_FLOOR, Scores, ScoringJob
 from beamscribe.models.cores import usable_cores
 from beamscribe.models.errors import ModelError
 from beamscribe.models.features import HOP, log_mel
@@ -26,7 +26,7 @@ class Parakeet:
     beam, max_active = 22.0, 400
     tolerance = 1.5
     least_confidence = 0.3
-    noise_floor = 0.1
+    noise_floor = NOISE_FLOOR
     word_tail = 0.16  # CTC marks where a word's last piece begins.
     streams_per_core = 4
 

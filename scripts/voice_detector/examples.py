@@ -179,7 +179,7 @@ class Studio:
             for seen, vector in zip(cues, steering, strict=True):
                 seen.append(views.toward(vector)[0])
             weights = mpdr.weights(spectra, steering[0], background)
-            beam_cues.append(views.toward(steering[0], power(project(weights, spectra)))[0])
+            beam_cues.append(np.concatenate([[band_power(power(project(weights, spectra)))], cues[0][-1][1:]]))
             wanted.append(band_power(power(project(weights, early[step]))))
             blocks[step] = spectra
             if step >= 4 and pauses[step - 4]:

@@ -4,20 +4,25 @@ from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from beamscribe.streaming.spatial.background import Background
 from beamscribe.streaming.spectral.algebra import (
     accumulate,
     distortionless,
+    energy,
+    kernel,
     loaded,
     project,
     transform,
+    whiten,
 )
-from beamscribe.streaming.spectral.stft import BLOCK_FRAMES, NUM_BINS, TINY, Spectra, blocks_in, power
+from beamscribe.streaming.spectral.stft import BLOCK_FRAMES, NUM_BINS, TINY, Reals, Spectra, blocks_in, power
 
 _MPDR_MEMORY = blocks_in(3)
 _MPDR_PRIOR = 0.5
 _MPDR_LOADING = 1e-3
+_MPDR_REFRESH = 2
 _TRANSFER_MEMORY = blocks_in(3)
 _TRANSFER_TRUST = 0.7
 
@@ -76,6 +81,33 @@ class Mvdr:
         return distortionless(background.whitening, steering)
 
 
+@kernel
+def _transfer(spectra: Spectra, beam: Spectra, steering: Spectra, cross: Spectra, own: Reals, trust: float) -> Spectra:
+    """d moved by `trust` towards h = Σ ys* / Σ|s|². The sums, `cross` relative to d and `own`, take in the block."""
+    keep, result = np.float32(1 - 1 / _TRANSFER_MEMORY), np.empty_like(steering)
+    own[:] = keep * own + power(beam).sum(axis=0)
+    rest, scale = np.float32(1 - trust), np.float32(trust) / (own + TINY)
+    for i in range(len(steering)):
+        fresh = np.zeros(len(own), np.complex64)
+        for t in range(len(beam)):
+            for f in range(len(own)):
+                fresh[f] += spectra[t, i, f] * np.conj(beam[t, f])
+        for f in range(len(own)):
+            cross[i, f] = keep * cross[i, f] + fresh[f] * np.conj(steering[i, f])
+            result[i, f] = steering[i, f] * (rest + scale[f] * cross[i, f])
+    return result
+
+
+@kernel
+def _learn_residue(covariance: Spectra, spectra: Spectra, beam: Spectra, noise: Reals) -> None:
+    """Add yyᴴ/λ to Φ. λ is the beam's power, and no less than the `noise` that the beam usually has."""
+    heard, share = power(beam), np.float32(1 / _MPDR_MEMORY)
+    floor = noise + np.float32(1e-3 / spectra.shape[1]) * energy(spectra) + TINY
+    smooth = (heard + heard.sum(axis=0) / np.float32(BLOCK_FRAMES)) / np.float32(2)
+    weights = share / np.float32(BLOCK_FRAMES) / np.maximum(smooth, floor)
+    accumulate(covariance, np.full(NUM_BINS, 1 - share, np.float32), spectra, weights)
+
+
 class Mpdr:
     """Power-weighted MPDR, which starts from the background and goes on learning while the talker speaks.
 
@@ -86,29 +118,22 @@ class Mpdr:
 
     def __init__(self) -> None:
         self._covariance: Spectra | None = None
-        self._cross: Spectra = np.zeros((1, NUM_BINS), np.complex64)
-        self._energy = np.zeros(NUM_BINS, np.float32)
+        self._working: NDArray[np.bool_] | None = None
+        self._own = np.zeros(NUM_BINS, np.float32)
         self._blocks = 0
 
     def weights(self, spectra: Spectra, steering: Spectra, background: Background) -> Spectra:
         if self._covariance is None:
-            self._covariance, self._whitening = np.zeros_like(background.shape), background.whitening
+            self._covariance, self._cross = np.zeros_like(background.shape), np.zeros_like(steering)
+        array_gain = energy(whiten(background.whitening, steering[None]))[0]
+        if self._blocks % _MPDR_REFRESH == 0 or self._working is not background.working:
+            blend = self._covariance + (_MPDR_PRIOR * array_gain).astype(np.complex64) * background.shape
+            self._whitening, self._working = background.whitener(loaded(blend, _MPDR_LOADING)), background.working
         self._blocks += 1
         beam = project(distortionless(self._whitening, steering), spectra)
-        heard, keep = power(beam), np.float32(1 - 1 / _TRANSFER_MEMORY)
-        self._cross = keep * self._cross + (spectra * beam.conj()[:, None]).sum(0) * steering.conj()
-        self._energy = keep * self._energy + heard.sum(0)
-        trust = np.float32(_TRANSFER_TRUST * self._blocks / (self._blocks + 8))
-        transfer = steering * (1 - trust + trust * self._cross / (self._energy + TINY))
-
-        usual = 1 / power(background.whiten(steering[None])[0]).sum(0)
-        floor = usual * background.level + 1e-3 * power(spectra).mean(1) + TINY
-        share = np.float32(1 / _MPDR_MEMORY)
-        weights = share / BLOCK_FRAMES / np.maximum((heard + heard.mean(0)) / 2, floor)
-        accumulate(self._covariance, np.full(NUM_BINS, 1 - share, np.float32), spectra, weights)
-        prior = np.float32(_MPDR_PRIOR) / usual
-        self._whitening = background.whitener(loaded(self._covariance + prior * background.shape, _MPDR_LOADING))
-        return distortionless(self._whitening, transfer)
+        _learn_residue(self._covariance, spectra, beam, background.level / array_gain)
+        trust = _TRANSFER_TRUST * self._blocks / (self._blocks + 8)
+        return distortionless(self._whitening, _transfer(spectra, beam, steering, self._cross, self._own, trust))
 
 
 BEAMFORMERS: dict[str, Callable[[], Beamformer]] = {

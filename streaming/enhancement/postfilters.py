@@ -7,8 +7,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from beamscribe.streaming.spatial.background import Background
-from beamscribe.streaming.spatial.delays import unit
-from beamscribe.streaming.spectral.algebra import project, transform
+from beamscribe.streaming.spectral.algebra import kernel, power_along, project, quadratic, whiten
 from beamscribe.streaming.spectral.stft import NUM_BINS, TINY, Reals, Spectra, power
 
 _MEMORY = 0.85
@@ -27,8 +26,7 @@ class Beam(NamedTuple):
 
     def usual_noise(self) -> Reals:
         """wᴴΦw: the power of the background in the beam, (bins,)."""
-        passed = project(self.weights, transform(self.background.shape, self.weights[None]))[0].real
-        noise: Reals = passed * self.background.level + TINY
+        noise: Reals = quadratic(self.background.shape, self.weights) * self.background.level + TINY
         return noise
 
 
@@ -42,6 +40,18 @@ class Unfiltered:
         return np.ones(beam.output.shape, np.float32)
 
 
+@kernel
+def _decision_directed(heard: Reals, noise: Reals, speech: Reals) -> Reals:
+    """Gains for (frames, bins) powers. `speech` is the last frame's estimate, and is brought up to date."""
+    gains = np.empty_like(heard)
+    for t in range(len(heard)):
+        for f in range(len(speech)):
+            expected = _MEMORY * speech[f] + (1 - _MEMORY) * max(heard[t, f] - noise[t, f], 0)
+            gains[t, f] = expected / (expected + noise[t, f])
+            speech[f] = gains[t, f] ** 2 * heard[t, f]
+    return gains
+
+
 class Wiener:
     """G = ξ / (1 + ξ) against the steady background, with the signal-to-noise ratio ξ decision-directed."""
 
@@ -49,16 +59,10 @@ class Wiener:
         self._speech: Reals = np.zeros(NUM_BINS, np.float32)
 
     def gain(self, beam: Beam) -> Reals:
-        heard = power(beam.output)
-        gains = np.empty_like(heard)
-        for t, noise in enumerate(np.broadcast_to(self._noise(beam), heard.shape)):
-            speech = _MEMORY * self._speech + (1 - _MEMORY) * np.maximum(heard[t] - noise, 0)
-            gains[t] = speech / (speech + noise)
-            self._speech = gains[t] ** 2 * heard[t]
-        return gains
+        return _decision_directed(power(beam.output), self._noise(beam), self._speech)
 
     def _noise(self, beam: Beam) -> Reals:
-        return beam.usual_noise()
+        return np.tile(beam.usual_noise(), (len(beam.output), 1))
 
 
 class Spatial(Wiener):
@@ -70,10 +74,10 @@ class Spatial(Wiener):
 
     def _noise(self, beam: Beam) -> Reals:
         background = beam.background
-        white = background.whiten(beam.spectra)
-        ahead = power(project(unit(background.whiten(beam.steering[None]))[0], white))
-        aside = (power(white).sum(1) - ahead) / max(1, background.num_working - 1)
-        noise: Reals = beam.usual_noise() * np.clip(aside / background.level, 1e-3, _CAP) + TINY
+        whitening, frames, total = background.view(beam.spectra)
+        aside = total - power_along(whitening, frames, beam.steering)[0]
+        rise = aside / (max(1, background.num_working - 1) * background.level)
+        noise: Reals = beam.usual_noise() * np.minimum(np.maximum(rise, 1e-3), _CAP) + TINY
         return noise
 
 
@@ -102,9 +106,9 @@ class Coherence:
         size, steering = len(beam.steering), beam.steering
         own = power(beam.spectra).mean(1)
         cross = (power(project(steering, beam.spectra)) / size - own) / (size - 1)
-        diffuse = project(steering, transform(beam.background.diffuse, steering[None]))[0].real
+        diffuse = quadratic(beam.background.diffuse, steering)
         coherence = np.clip((diffuse / size - 1) / (size - 1), 0, 0.99)
-        passed = project(beam.weights, transform(beam.background.diffuse, beam.weights[None]))[0].real
+        passed = quadratic(beam.background.diffuse, beam.weights)
         gains = np.empty_like(own)
         for t in range(len(gains)):
             self._smoothed += 0.4 * (np.stack([own[t], cross[t]]) - self._smoothed)
@@ -118,10 +122,9 @@ class Coherence:
 def crosstalk_gain(beam: Beam, other: Spectra) -> Reals:
     """Turns down the bins that fit another talker's steering vector better than the beam's own."""
     plain = beam.background.plain
-    fits = power(
-        transform(unit(transform(plain, np.stack([beam.steering, other]))).conj(), transform(plain, beam.spectra))
-    )
-    gains: Reals = np.clip(_CROSSTALK * fits[:, 0] / (fits[:, 1] + TINY), 0, 1)
+    white = whiten(plain, beam.spectra)
+    own, others = (power_along(plain, white, steering)[0] for steering in (beam.steering, other))
+    gains: Reals = np.clip(_CROSSTALK * own / (others + TINY), 0, 1)
     return gains
 
 

@@ -112,7 +112,7 @@ class OnlineSubtraction(NoSubtraction):
         self._talkers = talkers
         self._learning: LongTermSpectrum | None = None
         self._response = np.ones(self._SIZE // 2 + 1, np.complex64)
-        self._ringing: Mono = np.zeros(self._SIZE, np.float32)
+        self._ringing: Mono = np.zeros(0, np.float32)
 
     def push(self, signal: Signal) -> list[Signal]:
         match signal:
@@ -124,7 +124,8 @@ class OnlineSubtraction(NoSubtraction):
             case Audio(samples=samples):
                 if self._learning and signal.voiced:
                     self._learning.learn(samples)
-                summed = self._ringing + fft.irfft(fft.rfft(samples, self._SIZE) * self._response)
-                self._ringing = np.pad(summed[len(samples) :], (0, len(samples)))
+                summed = fft.irfft(fft.rfft(samples, self._SIZE) * self._response)
+                summed[: len(self._ringing)] += self._ringing
+                self._ringing = summed[len(samples) :]
                 return [signal._replace(samples=summed[: len(samples)])]
         return [signal]

@@ -1,4 +1,8 @@
-"""Online dereverberation by weighted prediction error (WPE)."""
+"""Online dereverberation by weighted prediction error (WPE).
+
+Unlike the rest of the front end it keeps the bins on the first axis. A bin's stacked past is then one run of
+memory, which suits both dot products and LAPACK.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,74 +10,94 @@ from scipy.linalg.blas import cherk
 from scipy.linalg.lapack import cposv
 
 from beamscribe.streaming.spectral.algebra import kernel
-from beamscribe.streaming.spectral.stft import BLOCK_FRAMES, NUM_BINS, TINY, Reals, Spectra, power
+from beamscribe.streaming.spectral.stft import BLOCK_FRAMES, TINY, Reals, Spectra
 
 _DELAY = 2
 """Frames back to the first tap. Nearer frames overlap this one, and would predict the speech itself."""
 _MAX_TAPS = 12
 _MAX_UNKNOWNS = 48
 _GROUPS = 16
-_WIDTH = NUM_BINS // _GROUPS
+_WIDTH = 16
 _SPAN = _GROUPS * BLOCK_FRAMES
 _KEEP = 0.95
 _LOADING = 1e-5
 _PRIOR_FRAMES = 1.0
-_FRESH_SHARE = 0.15
+_FRESH_SHARE = 0.25
+_PLENTY = 300
+"""With this many frames of evidence, every other one will do: they overlap by half."""
 
 
 @kernel
-def _subtract_echoes(history: Spectra, newest: int, filters: Spectra) -> Spectra:
-    """x_t = y_t − Σ_k G_k y_{t−delay−k} for the block that ends at row `newest` of the circular history."""
-    num_taps, size, _, num_bins = filters.shape
-    result = np.empty((BLOCK_FRAMES, size, num_bins), np.complex64)
-    for t in range(BLOCK_FRAMES):
-        result[t] = history[newest - BLOCK_FRAMES + 1 + t]
-    for k in range(num_taps):
-        for j in range(size):
+def _subtract_echoes(spectra: Spectra, history: Spectra, output_power: Reals, filters: Spectra, block: int) -> Spectra:
+    """x = y − Gᴴỹ. Adds the block to `history` (bins, frames, microphones), and the power of x to `output_power`.
+
+    Filters learnt for another seat predict echoes that are not there, so x is never let be much louder than y.
+    """
+    num_bins, size, unknowns = filters.shape
+    reach, result = history.shape[1] - _SPAN, spectra.copy()
+    # Re gᴴỹ and Im gᴴỹ are real dot products of g with ỹ and with −iỹ, and those vectorise.
+    taps, past = filters.view(np.float32), history.reshape(num_bins, -1).view(np.float32)
+    turned = np.empty(2 * (unknowns + (BLOCK_FRAMES - 1) * size), np.float32)
+    for f in range(num_bins):
+        first = (block - f // _WIDTH - 1) % _GROUPS * BLOCK_FRAMES
+        for t in range(BLOCK_FRAMES):
             for i in range(size):
-                for t in range(BLOCK_FRAMES):
-                    past = history[newest - BLOCK_FRAMES + 1 + t - _DELAY - k, j]
-                    for f in range(num_bins):
-                        result[t, i, f] -= filters[k, j, i, f] * past[f]
+                history[f, reach + first + t, i] = spectra[t, i, f + 1]
+        recent = past[f, 2 * size * first :]
+        for n in range(len(turned) // 2):
+            turned[2 * n], turned[2 * n + 1] = recent[2 * n + 1], -recent[2 * n]
+        for t in range(BLOCK_FRAMES):
+            stacked, stacked_turned = recent[2 * size * t :], turned[2 * size * t :]
+            was = now = np.float32(0)
+            for i in range(size):
+                real = imaginary = np.float32(0)
+                for n in range(2 * unknowns):
+                    real += taps[f, i, n] * stacked[n]
+                    imaginary += taps[f, i, n] * stacked_turned[n]
+                heard = result[t, i, f + 1]
+                left = result[t, i, f + 1] = heard - complex(real, imaginary)
+                was, now = was + heard.real**2 + heard.imag**2, now + left.real**2 + left.imag**2
+            output_power[f, first + t] = min(was, now) / size
+            if now > 2 * was:
+                result[t, :, f + 1] *= np.sqrt(2 * was / now)
     return result
 
 
 @kernel
-def _limit(before: Spectra, after: Spectra) -> Reals:
-    """Filters learnt for another seat predict echoes that are not there, so never let them add much.
-
-    Scales `after` in place, and returns the (frames, bins) power of the quieter of the two.
-    """
-    num_frames, size, num_bins = before.shape
-    was, now = np.zeros((num_frames, num_bins), np.float32), np.zeros((num_frames, num_bins), np.float32)
-    for t in range(num_frames):
-        for i in range(size):
-            was[t] += power(before[t, i])
-            now[t] += power(after[t, i])
-        for f in np.flatnonzero(now[t] > 2 * was[t]):
-            after[t, :, f] *= np.sqrt(2 * was[t, f] / now[t, f])
-    was[:] = np.minimum(was, now) / np.float32(size)
-    return was
+def _stack(history: Spectra, output_power: Reals, taps: int, stride: int) -> Spectra:
+    """[ỹ; y] / √λ for every `stride`-th frame of the last second: (bins, frames, the taps and then the present)."""
+    num_bins, num_rows, size = history.shape
+    reach, past, present = num_rows - _SPAN, 2 * taps * size, 2 * size
+    stacked = np.empty((num_bins, _SPAN // stride, past + present), np.float32)
+    parts = history.reshape(num_bins, -1).view(np.float32)
+    for f in range(num_bins):
+        for row in range(_SPAN // stride):
+            t, energy = row * stride, np.float32(0)
+            before, now = parts[f, present * t :], parts[f, present * (t + reach) :]
+            for n in range(present * (reach + 1)):
+                energy += before[n] * before[n]
+            heard, floor = output_power[f, t], np.float32(1e-3 / (size * (reach + 1))) * energy + TINY
+            scale = np.float32(heard > 0) / np.sqrt(heard + floor)
+            for n in range(past):
+                stacked[f, row, n] = before[n] * scale
+            for n in range(present):
+                stacked[f, row, past + n] = now[n] * scale
+    return stacked.view(np.complex64)
 
 
 @kernel
-def _stack(history: Spectra, output_power: Reals, stop: int, lags: NDArray[np.intp], first_bin: int) -> Spectra:
-    """[ỹ; y] / √λ for the last second of a group of bins: (bins, frames, taps and then the present)."""
-    size = history.shape[1]
-    stacked = np.empty((_WIDTH, _SPAN, len(lags) * size), np.complex64)
-    for f in range(_WIDTH):
-        column = history[:, :, first_bin + f].copy()
-        loudness = power(column).sum(axis=1)
-        for t in range(_SPAN):
-            now, floor = stop - _SPAN + t, TINY
-            for lag in lags:
-                floor += np.float32(1e-3) * loudness[now - lag] / np.float32(len(lags) * size)
-            heard = output_power[now, first_bin + f]
-            scale = np.float32(heard > 0) / np.sqrt(heard + floor)
-            for k, lag in enumerate(lags):
-                for i in range(size):
-                    stacked[f, t, k * size + i] = column[now - lag, i] * scale
-    return stacked
+def _loaded_past(statistics: Spectra, loading: Reals) -> Spectra:
+    """Σ ỹỹᴴ/λ, with each unknown's `loading` as a share of the mean diagonal."""
+    unknowns = len(loading)
+    past = np.empty((len(statistics), unknowns, unknowns), np.complex64)
+    for f in range(len(past)):
+        for i in range(unknowns):
+            for j in range(i + 1):
+                past[f, i, j] = statistics[f, i, j]
+        level = np.trace(past[f]).real / unknowns
+        for i in range(unknowns):
+            past[f, i, i] += loading[i] * level + TINY
+    return past
 
 
 class Wpe:
@@ -85,15 +109,13 @@ class Wpe:
     """
 
     def __init__(self, num_microphones: int) -> None:
-        taps = int(np.clip(_MAX_UNKNOWNS // num_microphones, 2, _MAX_TAPS))
-        rows = BLOCK_FRAMES * -(-(_SPAN + _DELAY + taps) // BLOCK_FRAMES)
-        self._lags = np.append(_DELAY + np.arange(taps), 0)
-        self._history: Spectra = np.zeros((rows, num_microphones, NUM_BINS), np.complex64)
-        self._output_power = np.zeros((rows, NUM_BINS), np.float32)
-        self._filters: Spectra = np.zeros((taps, num_microphones, num_microphones, NUM_BINS), np.complex64)
-        size = (taps + 1) * num_microphones
-        self._statistics = [np.zeros((size, size), np.complex64, order="F") for _ in range(NUM_BINS)]
-        self._evidence, self._fresh = np.zeros(_GROUPS), np.zeros(_GROUPS)
+        self._taps = int(np.clip(_MAX_UNKNOWNS // num_microphones, 2, _MAX_TAPS))
+        num_bins, unknowns = _GROUPS * _WIDTH, self._taps * num_microphones
+        self._history: Spectra = np.zeros((num_bins, self._taps + _DELAY - 1 + _SPAN, num_microphones), np.complex64)
+        self._output_power = np.zeros((num_bins, _SPAN), np.float32)
+        self._filters: Spectra = np.zeros((num_bins, num_microphones, unknowns), np.complex64)
+        self._statistics: Spectra = np.zeros((num_bins, *2 * [unknowns + num_microphones]), np.complex64)
+        self._evidence, self._fresh = [0.0] * _GROUPS, [0] * _GROUPS
         self._blocks = 0
         self._working: NDArray[np.bool_] = np.ones(num_microphones, bool)
 
@@ -104,39 +126,37 @@ class Wpe:
             self._solve(group)
 
     def __call__(self, spectra: Spectra, learn: bool = True) -> Spectra:
-        start = self._blocks * BLOCK_FRAMES % len(self._history)
-        rows = slice(start, start + BLOCK_FRAMES)
-        self._history[rows] = spectra
-        result = _subtract_echoes(self._history, rows.stop - 1, self._filters)
-        self._output_power[rows] = _limit(spectra, result)
+        result = _subtract_echoes(spectra, self._history, self._output_power, self._filters, self._blocks)
+        group = self._blocks % _GROUPS
         if learn:
-            self._learn(self._blocks % _GROUPS, rows.stop)
+            self._learn(group)
+        history = self._history[_bins_of(group)]
+        history[:, :-_SPAN] = history[:, _SPAN:]
         self._blocks += 1
         return result
 
-    def _learn(self, group: int, stop: int) -> None:
-        first_bin = 1 + group * _WIDTH
-        stacked = _stack(self._history, self._output_power, stop, self._lags, first_bin)
-        if not (frames := np.count_nonzero(stacked[0, :, -self._history.shape[1] :].any(axis=1))):
+    def _learn(self, group: int) -> None:
+        bins, stride = _bins_of(group), 2 if self._evidence[group] > _PLENTY else 1
+        if not (frames := int(np.count_nonzero(self._output_power[bins.start]))):
             return
-        for f, rows in enumerate(stacked, first_bin):
-            cherk(1, rows.T, _KEEP, self._statistics[f], overwrite_c=True)
+        stacked = _stack(self._history[bins], self._output_power[bins], self._taps, stride)
+        for rows, statistics in zip(stacked, self._statistics[bins], strict=True):
+            cherk(stride, rows.T, _KEEP, statistics.T, overwrite_c=True)
         self._evidence[group] = _KEEP * self._evidence[group] + frames
         self._fresh[group] += frames
         if self._fresh[group] >= _FRESH_SHARE * self._evidence[group]:
             self._solve(group)
 
     def _solve(self, group: int) -> None:
-        taps, size = self._filters.shape[:2]
-        unknowns, bins = taps * size, slice(1 + group * _WIDTH, 1 + (group + 1) * _WIDTH)
-        loading = _LOADING + _PRIOR_FRAMES / (self._evidence[group] + 1) + 1e6 * np.tile(~self._working, taps)
-        columns = np.stack([statistics.T for statistics in self._statistics[bins]])
-        past, cross = columns[:, :unknowns, :unknowns].copy(), columns[:, unknowns:, :unknowns].copy()
-        diagonal = np.einsum("fii->fi", past)
-        diagonal += loading * diagonal.real.mean(1, keepdims=True) + TINY
-        for f in range(_WIDTH):
-            *_, failed = cposv(past[f].T, cross[f].T, overwrite_a=True, overwrite_b=True)
+        statistics, filters = self._statistics[_bins_of(group)], self._filters[_bins_of(group)]
+        loading = _LOADING + _PRIOR_FRAMES / (self._evidence[group] + 1) + 1e6 * np.tile(~self._working, self._taps)
+        filters[:] = statistics[:, len(loading) :, : len(loading)] * self._working[:, None]
+        for past, cross in zip(_loaded_past(statistics, loading.astype(np.float32)), filters, strict=True):
+            *_, failed = cposv(past.T, cross.T, overwrite_a=True, overwrite_b=True)
             if failed:
-                cross[f] = 0
-        self._filters[..., bins] = cross.conj().T.reshape(taps, size, size, _WIDTH) * self._working[:, None]
+                cross[:] = 0
         self._fresh[group] = 0
+
+
+def _bins_of(group: int) -> slice:
+    return slice(group * _WIDTH, (group + 1) * _WIDTH)

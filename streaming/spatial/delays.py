@@ -12,9 +12,12 @@ from beamscribe.streaming.spatial.geometry import SPEED_OF_SOUND, Delays, Geomet
 from beamscribe.streaming.spectral.algebra import kernel
 from beamscribe.streaming.spectral.stft import FRAME, NUM_BINS, TINY, Reals, Spectra, power
 
-BAND = slice(8, 168)
+_FIRST_BIN = 8
+BAND = slice(_FIRST_BIN, 168)
 """250 Hz to 5.25 kHz, where speech is strong and an array has some resolution."""
 
+_STRIDE = 2
+"""Neighbouring bins say much the same, so blocks take turns at them."""
 _KEEP = np.float32(0.7)
 _ABOVE = 3.0
 """Correlations use the bins with this many times the background's power."""
@@ -28,25 +31,26 @@ class DelayEstimator(Protocol):
 
 
 @kernel
-def _squared_coherence(beams: Reals, frames: Spectra) -> Reals:
-    """Mean |gᴴz|² for unit frames z (frames, microphones, bins) and unit beams g.
+def _squared_coherence(beams: Reals, frames: Spectra, total: Reals, first: int) -> Reals:
+    """Mean |gᴴz|⁴ / ‖z‖⁴ for unit beams g and frames z, over every other bin of the band from `first`.
 
-    `beams` is (bins, microphones, 2, places), real and imaginary parts apart so that places vectorise.
+    `beams` is (the band's bins, microphones, 2, places), real and imaginary parts apart so that places vectorise.
     """
     num_bins, size, _, num_places = beams.shape
-    total = np.zeros(num_places, np.float32)
-    real, imaginary = np.empty_like(total), np.empty_like(total)
-    for f in range(num_bins):
+    summed = np.zeros(num_places, np.float32)
+    real, imaginary = np.empty_like(summed), np.empty_like(summed)
+    for f in range(first, num_bins, _STRIDE):
         for t in range(len(frames)):
             real[:], imaginary[:] = 0, 0
+            scale = np.float32(1) / np.sqrt(total[t, _FIRST_BIN + f] + TINY)
             for m in range(size):
-                a, b = frames[t, m, f].real, frames[t, m, f].imag
+                a, b = scale * frames[t, m, _FIRST_BIN + f].real, scale * frames[t, m, _FIRST_BIN + f].imag
                 for p in range(num_places):
                     real[p] += beams[f, m, 0, p] * a + beams[f, m, 1, p] * b
                     imaginary[p] += beams[f, m, 0, p] * b - beams[f, m, 1, p] * a
             for p in range(num_places):
-                total[p] += (real[p] * real[p] + imaginary[p] * imaginary[p]) ** 2
-    return total / np.float32(num_bins * len(frames))
+                summed[p] += (real[p] * real[p] + imaginary[p] * imaginary[p]) ** 2
+    return summed * np.float32(_STRIDE / (num_bins * len(frames)))
 
 
 @kernel
@@ -72,12 +76,6 @@ def _unit_beams(whitening: Spectra, steering: Reals) -> Reals:
     return beams
 
 
-def unit(vectors: Spectra) -> Spectra:
-    """(count, microphones, bins) vectors, each scaled to a length of 1."""
-    scaled: Spectra = vectors * (1 / np.sqrt(power(vectors).sum(axis=1, keepdims=True) + TINY))
-    return scaled
-
-
 class Pscm:
     """Power spectral coherence measure: the coherence between the microphones and the steered beam.
 
@@ -91,13 +89,16 @@ class Pscm:
         steering = np.stack([steering_vectors(delays)[:, BAND] for delays in np.concatenate(geometry.delays)]).T
         self._steering = np.ascontiguousarray(np.stack([steering.real, steering.imag], axis=2))
         self._whitening: Spectra | None = None
+        self._blocks = 0
         self._response: Reals = np.zeros(self._shape, np.float32)
 
     def respond(self, spectra: Spectra, background: Background) -> Reals:
         if background.whitening is not self._whitening:
             self._whitening = background.whitening
             self._beams = _unit_beams(self._whitening[..., BAND], self._steering)
-        heard = _squared_coherence(self._beams, unit(background.whiten(spectra)[..., BAND]))
+        self._blocks += 1
+        _, frames, total = background.view(spectra)
+        heard = _squared_coherence(self._beams, frames, total, self._blocks % _STRIDE)
         self._response = _KEEP * self._response + (1 - _KEEP) * heard.reshape(self._shape)
         return self._response
 
@@ -113,7 +114,7 @@ class _Correlator:
     def __call__(self, spectra: Spectra, background: Background) -> Reals:
         """Normalised correlations (microphones, lags), with lags `_LAG_SECONDS` apart and wrapping round."""
         heard, reference = power(spectra).mean(axis=1) + TINY, int(background.working.argmax())
-        above = power(background.whiten(spectra)).mean(axis=1) / background.level
+        above = background.view(spectra).total / (spectra.shape[1] * background.level)
         weights = np.zeros_like(above)
         weights[:, BAND] = np.square(np.maximum(1 - _ABOVE / (above + TINY), 0.01))[:, BAND]
         weights /= heard if self._phase_only else 1

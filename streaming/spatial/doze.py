@@ -3,7 +3,7 @@
 import numpy as np
 
 from beamscribe.streaming.spatial.background import Background
-from beamscribe.streaming.spectral.stft import TINY, Reals, Spectra, blocks_in, power
+from beamscribe.streaming.spectral.stft import TINY, Reals, Spectra, blocks_in
 
 _BANDS = np.array([4, 12, 20, 32, 48, 72, 108, 160, 240])
 _QUIET_BLOCKS = blocks_in(8)
@@ -29,7 +29,7 @@ class Doze:
         self._blocks_quiet += 1
         if self._blocks_quiet < _QUIET_BLOCKS - 16:
             return False
-        bands = np.add.reduceat(power(background.whiten(spectra)).sum((0, 1)) / background.level, _BANDS)[:-1]
+        bands = np.add.reduceat(background.view(spectra).total.sum(0) / background.level, _BANDS)[:-1]
         self._blocks_still = 0 if (bands > _STIR * self._usual + TINY).any() else self._blocks_still + 1
         self._usual += np.float32(0.25) * (bands - self._usual)
         dozing = self._blocks_quiet > _QUIET_BLOCKS and self._blocks_still > _STAY_AWAKE_BLOCKS

@@ -106,11 +106,11 @@ class Tracker:
 
     def _learn_chance(self, views: Views, peak: Location) -> None:
         """A noise that moves is truly novel, so a peak counts only as far as the place opposite it agrees."""
-        here, opposite = (views.toward(steering)[1] for steering in (peak.steering, peak.steering.conj()))
+        here, opposite = views.novelty(peak.steering), views.novelty(peak.steering.conj())
         self._chance += _CHANCE_STEP * (1 if min(here, opposite + FAINT) > self._chance else -1)
 
     def _prune(self) -> None:
-        """Tracks that have met become the one with the longer history. Then the least heard go."""
+        """Of tracks that have met, the one with a voice is kept, or else the best established. Then the least heard go."""
         kept: list[Track] = []
         for track in sorted(
             self.tracks, key=lambda track: (track.voice < 0.5, track.detector is None, -track.standing)

@@ -25,12 +25,13 @@ def accumulate(covariance: Spectra, keep: Reals, spectra: Spectra, weights: Real
 
 
 @kernel
-def whitener(covariance: Spectra) -> Spectra:
-    """The lower-triangular W with W Φ Wᴴ = I, so that Φ⁻¹ = WᴴW. Φ must be positive definite."""
+def whitener(covariance: Spectra, extra: Reals) -> Spectra:
+    """The lower-triangular W with WᴴW = (Φ + diag extra)⁻¹, which must be positive definite."""
     size, _, num_bins = covariance.shape
     rest, result = covariance.copy(), np.zeros_like(covariance)
     for i in range(size):
         result[i, i] = 1
+        rest[i, i] += extra[i]
     for k in range(size):  # Cholesky's elimination, applied to the identity alongside.
         scale = np.float32(1) / np.sqrt(np.maximum(rest[k, k].real, TINY))
         for i in range(k + 1, size):
@@ -63,9 +64,59 @@ def transform(matrix: Spectra, vectors: Spectra) -> Spectra:
 
 
 @kernel
+def whiten(whitening: Spectra, vectors: Spectra) -> Spectra:
+    """W·y for a `whitener` and each of (count, microphones, bins) vectors."""
+    result = np.zeros(vectors.shape, np.complex64)
+    for i in range(len(whitening)):
+        for j in range(i + 1):
+            for n in range(len(vectors)):
+                for f in range(vectors.shape[2]):
+                    result[n, i, f] += whitening[i, j, f] * vectors[n, j, f]
+    return result
+
+
+@kernel
 def project(weights: Spectra, spectra: Spectra) -> Spectra:
     """wᴴy for (microphones, bins) weights and (frames, microphones, bins) spectra: (frames, bins)."""
-    return transform(np.conj(weights).reshape((1, *weights.shape)), spectra).reshape(len(spectra), -1)
+    num_frames, size, num_bins = spectra.shape
+    result = np.zeros((num_frames, num_bins), np.complex64)
+    for t in range(num_frames):
+        for i in range(size):
+            for f in range(num_bins):
+                result[t, f] += np.conj(weights[i, f]) * spectra[t, i, f]
+    return result
+
+
+@kernel
+def energy(vectors: Spectra) -> Reals:
+    """‖y‖² for each of (count, microphones, bins) vectors: (count, bins)."""
+    count, size, num_bins = vectors.shape
+    total = np.zeros((count, num_bins), np.float32)
+    for n in range(count):
+        for i in range(size):
+            for f in range(num_bins):
+                total[n, f] += vectors[n, i, f].real ** 2 + vectors[n, i, f].imag ** 2
+    return total
+
+
+@kernel
+def quadratic(covariance: Spectra, weights: Spectra) -> Reals:
+    """wᴴΦw: the power that (microphones, bins) weights let through, (bins,)."""
+    total = np.zeros(weights.shape[1], np.float32)
+    for i in range(len(weights)):
+        for j in range(i + 1):
+            times = np.float32(1 if i == j else 2)
+            for f in range(len(total)):
+                total[f] += times * (np.conj(weights[i, f]) * covariance[i, j, f] * weights[j, f]).real
+    return total
+
+
+@kernel
+def power_along(whitening: Spectra, white: Spectra, steering: Spectra) -> tuple[Reals, Reals]:
+    """|gᴴz|² / ‖g‖² for each frame z that is already whitened, and ‖g‖², where g = Wd."""
+    direction = whiten(whitening, steering.reshape((1, *steering.shape)))
+    norm = energy(direction)[0]
+    return power(project(direction[0], white)) / norm, norm
 
 
 @kernel
@@ -95,11 +146,13 @@ def loaded(covariance: Spectra, loading: float) -> Spectra:
 @kernel
 def distortionless(whitening: Spectra, steering: Spectra) -> Spectra:
     """w = Φ⁻¹d / dᴴΦ⁻¹d, given Φ's whitener: the least output that passes d unchanged."""
-    white = transform(whitening, steering.reshape((1, *steering.shape)))[0]
-    weights: Spectra = np.zeros_like(white)
-    scale = np.float32(1) / power(white).sum(axis=0)
-    for i in range(len(white)):
+    white = whiten(whitening, steering.reshape((1, *steering.shape)))
+    weights: Spectra = np.zeros(steering.shape, np.complex64)
+    scale = np.float32(1) / energy(white)[0]
+    for i in range(len(weights)):
+        for f in range(len(scale)):
+            white[0, i, f] *= scale[f]
         for j in range(i + 1):
             for f in range(len(scale)):
-                weights[j, f] += np.conj(whitening[i, j, f]) * white[i, f] * scale[f]
+                weights[j, f] += np.conj(whitening[i, j, f]) * white[0, i, f]
     return weights

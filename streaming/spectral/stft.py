@@ -41,18 +41,29 @@ def power(spectra: Spectra) -> Reals:
     return result.reshape(spectra.shape)
 
 
+@njit(cache=True, nogil=True, fastmath=True)
+def _windowed(block: Samples, recent: Samples) -> Reals:
+    """The block's frames. `recent` (microphones, HOP + BLOCK) holds the block before, and then this one."""
+    frames = np.empty((BLOCK_FRAMES, len(recent), FRAME), np.float32)
+    for m, channel in enumerate(recent):
+        for n in range(HOP):
+            channel[n] = channel[BLOCK + n]
+        for n in range(BLOCK):
+            channel[HOP + n] = block[n, m]
+        for t in range(BLOCK_FRAMES):
+            for n in range(FRAME):
+                frames[t, m, n] = channel[t * HOP + n] * _WINDOW[n]
+    return frames
+
+
 class Analysis:
     """(BLOCK, microphones) samples to (frames, microphones, bins) spectra."""
 
     def __init__(self, num_microphones: int) -> None:
-        self._previous: Samples = np.zeros((num_microphones, HOP), np.float32)
+        self._recent: Samples = np.zeros((num_microphones, HOP + BLOCK), np.float32)
 
     def __call__(self, block: Samples) -> Spectra:
-        hops = block.reshape(BLOCK_FRAMES, HOP, -1).transpose(0, 2, 1)
-        frames = np.empty((*hops.shape[:2], FRAME), np.float32)
-        frames[0, :, :HOP], frames[1:, :, :HOP], frames[..., HOP:] = self._previous, hops[:-1], hops
-        self._previous = hops[-1]
-        spectra: Spectra = fft.rfft(frames * _WINDOW)
+        spectra: Spectra = fft.rfft(_windowed(block, self._recent))
         return spectra
 
 

@@ -13,6 +13,7 @@ from websockets.sync.client import connect
 from beamscribe.devices.demo import SPELLING_SCENE
 from beamscribe.server import rooms
 from beamscribe.workflows.evaluate import evaluate
+from beamscribe.workflows.live import Pump
 from beamscribe.workflows.manifest import read_manifest
 from support.audio import DATE, ENTER, NUMBER, RATE, SPELLING, STOP, first_sentence, pcm, spelling
 from support.programs import BEAMSCRIBE, ROOT, Process, eventually, free_port, need, serving
@@ -211,6 +212,13 @@ def test_send_and_its_followers_carry_on_through_the_other_replica(tmp_path):
                 sender.until('"done"')
     assert said(messages) == said(map(json.loads, sender.seen)) == SPELLING
     assert "history_gap" in [message.get("code") for message in messages]
+
+
+def test_a_fault_in_the_servers_own_room_is_logged_and_fails_the_health_check(alphadigits, monkeypatch, caplog):
+    monkeypatch.setattr(Pump, "step", lambda pump: 1 / 0)
+    with Served(alphadigits, file=SPELLING_SCENE) as server:
+        eventually(lambda: server.request("/healthz") == (503, '{"status":"room_failed"}'))
+        eventually(lambda: "ZeroDivisionError" in caplog.text)
 
 
 def _is_listening(port):

@@ -45,6 +45,14 @@ def test_the_demo_scene_gives_its_words_talkers_and_directions(heard):
     )
 
 
+def test_reading_ahead_gives_the_same_events_in_the_same_order(parakeet):
+    blocks, settings = np.array_split(meeting(), 60), StreamSettings(partials=False)
+    plain, ahead = (parakeet.stream(CIRCLE, settings=settings) for _ in range(2))
+    expected = [event for block in blocks for event in plain.feed(block)] + plain.finish()
+    assert [*ahead.feed_all(blocks), *ahead.finish()] == expected
+    assert text(expected) == MEETING
+
+
 def check_promises(events):
     """Each start is closed exactly once, and stable words are never taken back."""
     stable = {}
