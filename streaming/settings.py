@@ -126,8 +126,8 @@ class StreamSettings(_Group):
     beamformer: Annotated[
         Literal["mpdr", "mvdr", "superdirective", "griffiths-jim", "delay-and-sum", "none"], AnyCase
     ] = Field("mpdr", description="`none` takes the first microphone.")
-    postfilter: Annotated[Literal["spatial", "coherence", "none"], AnyCase] = Field(
-        "spatial", description="Removes the noise left in the beam of several microphones."
+    postfilter: Annotated[Literal["blend", "spatial", "coherence", "none"], AnyCase] = Field(
+        "blend", description="Removes the noise left in the beam of several microphones."
     )
     noise_filter: Annotated[Literal["wiener", "spectral-subtraction", "none"], AnyCase] = Field(
         "none", description="Removes steady noise from mono input."

@@ -17,7 +17,7 @@ from beamscribe.models.hmm import Hmm, Lexicon, Recipe
 from beamscribe.models.hmm.adaptation import DEFAULT_METHODS, METHODS, adapt, with_sdcn
 from beamscribe.models.hmm.training import Speech, align, fit
 from beamscribe.models.language import plain_words
-from beamscribe.streaming import Settings
+from beamscribe.streaming import Settings, StreamSettings
 from beamscribe.workflows.augment import Augmenter, scenes_of, with_flat_noise
 from beamscribe.workflows.enhance import enhanced
 from beamscribe.workflows.manifest import Recording
@@ -64,11 +64,16 @@ def _read(path: Path) -> Samples:
     return samples if recording.rate == RATE else soxr.resample(samples, recording.rate, RATE)
 
 
+def _as_in_use(settings: Settings) -> StreamSettings:
+    """The front end that a live HMM would be given."""
+    return settings.for_stream().updated({"floor": settings.floor or Hmm.noise_floor})
+
+
 def _utterances(recording: Recording, audio: Path, settings: Settings) -> Iterator[Speech]:
     """Several channels go through the front end. A recording whose utterances have times is cut at them."""
     samples, name = _read(audio), settings.array or recording.array
     if samples.shape[1] > 1:
-        steered = settings.overridden({"look": recording.look if settings.look is None else None}).for_stream()
+        steered = _as_in_use(settings.overridden({"look": recording.look if settings.look is None else None}))
         samples = np.concatenate(
             list(enhanced([samples], Array.load(name) if name else None, RATE, samples.shape[1], steered))
         )
@@ -116,7 +121,7 @@ def augmenter_for(plan: Plan, corpus: Sequence[Speech], settings: Settings) -> A
     if len(sizes := {response.shape[1] for response in responses} | ({len(array.positions)} if array else set())) > 1:
         raise InputError(f"The array and the responses in {plan.rooms} must have one number of channels, not {sizes}.")
     voices = [speech.samples for speech in corpus[:: 1 + len(corpus) // 200]]
-    return Augmenter(voices, array, settings.for_stream(), responses, [noise[:, 0] for noise in _folder(plan.noise)])
+    return Augmenter(voices, array, _as_in_use(settings), responses, [noise[:, 0] for noise in _folder(plan.noise)])
 
 
 def copies(plan: Plan, corpus: Sequence[Speech], augmenter: Augmenter) -> list[Speech]:

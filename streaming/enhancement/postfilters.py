@@ -7,10 +7,11 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from beamscribe.streaming.spatial.background import Background
-from beamscribe.streaming.spectral.algebra import kernel, power_along, project, quadratic, whiten
+from beamscribe.streaming.spectral.algebra import energy, kernel, power_along, project, quadratic, whiten
 from beamscribe.streaming.spectral.stft import NUM_BINS, TINY, Reals, Spectra, power
 
 _MEMORY = 0.85
+_SMOOTHING = 0.4
 _CAP = 3.0
 _CROSSTALK = 2.0
 
@@ -90,6 +91,20 @@ class SpectralSubtraction:
         return gains
 
 
+@kernel
+def _by_coherence(own: Reals, cross: Reals, coherence: Reals, passed: Reals, smoothed: Reals) -> Reals:
+    """Gains for a beam that lets `passed` of diffuse noise through. `smoothed` keeps the recent own and cross power."""
+    gains = np.empty_like(own)
+    for t in range(len(own)):
+        for f in range(len(passed)):
+            smoothed[0, f] += _SMOOTHING * (own[t, f] - smoothed[0, f])
+            smoothed[1, f] += _SMOOTHING * (cross[t, f] - smoothed[1, f])
+            noise = max(smoothed[0, f] - smoothed[1, f], 0) / (1 - coherence[f])
+            speech = max(smoothed[0, f] - noise, 0)
+            gains[t, f] = speech / (speech + passed[f] * noise + TINY)
+    return gains
+
+
 class Coherence:
     """A Wiener filter from the coherence of the aligned channels, with low-frequency spectral weighting.
 
@@ -103,20 +118,33 @@ class Coherence:
         self._smoothed: Reals = np.zeros((2, NUM_BINS), np.float32)
 
     def gain(self, beam: Beam) -> Reals:
-        size, steering = len(beam.steering), beam.steering
-        own = power(beam.spectra).mean(1)
+        background, single = beam.background, self._single.gain(beam)
+        size, steering = background.num_working, beam.steering * background.working[:, None]
+        if size == 1:
+            return single
+        own = energy(beam.spectra) / size
         cross = (power(project(steering, beam.spectra)) / size - own) / (size - 1)
-        diffuse = quadratic(beam.background.diffuse, steering)
-        coherence = np.clip((diffuse / size - 1) / (size - 1), 0, 0.99)
-        passed = quadratic(beam.background.diffuse, beam.weights)
-        gains = np.empty_like(own)
-        for t in range(len(gains)):
-            self._smoothed += 0.4 * (np.stack([own[t], cross[t]]) - self._smoothed)
-            noise = np.maximum(self._smoothed[0] - self._smoothed[1], 0) / (1 - coherence)
-            speech = np.maximum(self._smoothed[0] - noise, 0)
-            gains[t] = speech / (speech + passed * noise + TINY)
-        weighted: Reals = (1 - coherence) * gains + coherence * self._single.gain(beam)
+        coherence = np.minimum(np.maximum((quadratic(background.diffuse, steering) / size - 1) / (size - 1), 0), 0.99)
+        gains = _by_coherence(own, cross, coherence, quadratic(background.diffuse, beam.weights), self._smoothed)
+        weighted: Reals = gains + coherence * (single - gains)
         return weighted
+
+
+class Blend:
+    """`Coherence` in the bins where the background is diffuse, and `Spatial` in those where it has a place.
+
+    A beam can null a source, but not a crowd. So the weight on the first is wᴴΦw / wᴴΓw: what the beam lets
+    through of the background, against what it would of diffuse noise.
+    """
+
+    def __init__(self) -> None:
+        self._coherence, self._spatial = Coherence(), Spatial()
+
+    def gain(self, beam: Beam) -> Reals:
+        actual, diffuse = (quadratic(noise, beam.weights) for noise in (beam.background.shape, beam.background.diffuse))
+        spatial, weight = self._spatial.gain(beam), actual / np.maximum(actual, diffuse)
+        blended: Reals = spatial + weight * (self._coherence.gain(beam) - spatial)
+        return blended
 
 
 def crosstalk_gain(beam: Beam, other: Spectra) -> Reals:
@@ -129,6 +157,7 @@ def crosstalk_gain(beam: Beam, other: Spectra) -> Reals:
 
 
 POSTFILTERS: dict[str, Callable[[], PostFilter]] = {
+    "blend": Blend,
     "spatial": Spatial,
     "coherence": Coherence,
     "wiener": Wiener,

@@ -1,7 +1,7 @@
 """Online dereverberation by weighted prediction error (WPE).
 
 Unlike the rest of the front end it keeps the bins on the first axis. A bin's stacked past is then one run of
-memory, which suits both dot products and LAPACK.
+memory, which suits both dot products and LAPACK. The bin at 0 Hz is left out, and passes unchanged.
 """
 
 import numpy as np
@@ -10,14 +10,14 @@ from scipy.linalg.blas import cherk
 from scipy.linalg.lapack import cposv
 
 from beamscribe.streaming.spectral.algebra import kernel
-from beamscribe.streaming.spectral.stft import BLOCK_FRAMES, TINY, Reals, Spectra
+from beamscribe.streaming.spectral.stft import BLOCK_FRAMES, NUM_BINS, TINY, Reals, Spectra
 
 _DELAY = 2
 """Frames back to the first tap. Nearer frames overlap this one, and would predict the speech itself."""
 _MAX_TAPS = 12
 _MAX_UNKNOWNS = 48
 _GROUPS = 16
-_WIDTH = 16
+_WIDTH = NUM_BINS // _GROUPS
 _SPAN = _GROUPS * BLOCK_FRAMES
 _KEEP = 0.95
 _LOADING = 1e-5
@@ -31,7 +31,7 @@ _PLENTY = 300
 def _subtract_echoes(spectra: Spectra, history: Spectra, output_power: Reals, filters: Spectra, block: int) -> Spectra:
     """x = y − Gᴴỹ. Adds the block to `history` (bins, frames, microphones), and the power of x to `output_power`.
 
-    Filters learnt for another seat predict echoes that are not there, so x is never let be much louder than y.
+    Filters learnt for another seat predict echoes that are not there, so x is held to twice the power of y.
     """
     num_bins, size, unknowns = filters.shape
     reach, result = history.shape[1] - _SPAN, spectra.copy()
@@ -39,6 +39,7 @@ def _subtract_echoes(spectra: Spectra, history: Spectra, output_power: Reals, fi
     taps, past = filters.view(np.float32), history.reshape(num_bins, -1).view(np.float32)
     turned = np.empty(2 * (unknowns + (BLOCK_FRAMES - 1) * size), np.float32)
     for f in range(num_bins):
+        # A group's second starts after its turn to learn.
         first = (block - f // _WIDTH - 1) % _GROUPS * BLOCK_FRAMES
         for t in range(BLOCK_FRAMES):
             for i in range(size):
