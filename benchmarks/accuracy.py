@@ -3,6 +3,7 @@
 SCENES has the five conditions, and HARD comes from `scenes.py`.
 """
 
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -10,7 +11,8 @@ import jiwer
 import numpy as np
 import soundfile
 import soxr
-from common import RATE, read, results_of, row, run_parts, wer
+from common import BEAMSCRIBE, RATE, read, results_of, row, run_parts, wer
+from joblib import Parallel, delayed
 
 from beamscribe.models.language import plain_words
 from beamscribe.workflows.compare import rows_of
@@ -19,7 +21,14 @@ from beamscribe.workflows.manifest import read_manifest
 
 CHANGES = [
     *("delays=tdcm", "delays=gcc-phat", "beamformer=mvdr", "beamformer=griffiths-jim", "beamformer=superdirective"),
-    *("beamformer=delay-and-sum", "beamformer=none", "dereverberation=none", "postfilter=coherence", "postfilter=none"),
+    *(
+        "beamformer=delay-and-sum",
+        "beamformer=none",
+        "dereverberation=none",
+        "postfilter=coherence",
+        "postfilter=spatial",
+    ),
+    "postfilter=none",
 ]
 NOISY = "babble", "appliance", "rival"
 
@@ -111,6 +120,16 @@ def false_words(options):
         row(result.recording.condition, round(result.seconds), 60 * count / (result.seconds - 10))
 
 
+def _errors_from_separate_files(recording):
+    with tempfile.TemporaryDirectory() as folder:
+        files = [f"{folder}/{number}.wav" for number in range(8)]
+        for file, channel in zip(files, read(recording.audio, "int16").T, strict=True):
+            soundfile.write(file, channel, RATE)
+        look = [] if recording.look is None else [f"--look={recording.look}"]
+        command = [*BEAMSCRIBE, "transcribe", "--merge", *files, "--array=circular8", "--set=threads=1", *look]
+        return word_errors(recording.text, subprocess.check_output(command, text=True))
+
+
 def faults(options):
     """WER with a microphone that fails after 15 s, and in other formats"""
     rng, chosen = np.random.default_rng(0), scenes(options, ("babble", "rival"))
@@ -136,6 +155,9 @@ def faults(options):
             for copy, original in zip(copies, chosen, strict=True):
                 soundfile.write(copy.audio, *change(read(original.audio)))
             row(name, *cells(results_of(copies, "", options.jobs)))
+    errors = Parallel(options.jobs)(map(delayed(_errors_from_separate_files), chosen))
+    halves = zip(np.split(np.array(errors), 2), (chosen[: len(chosen) // 2], chosen[len(chosen) // 2 :]), strict=True)
+    row("separate files", *(100 * some.sum() / sum(len(plain_words(r.text)) for r in said) for some, said in halves))
 
 
 if __name__ == "__main__":

@@ -121,7 +121,7 @@ class Lab:
             rng.standard_normal(wet.shape, np.float32), -70
         )
         if kind == "front end":
-            return np.concatenate(list(enhanced([wet], CIRCLE, RATE, 8, StreamSettings())))
+            return np.concatenate(list(enhanced([wet], CIRCLE, RATE, 8, StreamSettings(floor=Hmm.noise_floor))))
         return np.mean([np.roll(channel, lags[0] - lag) for channel, lag in zip(wet.T, lags, strict=False)], axis=0)
 
     def noisy(self, dry, number, noise, snr):
@@ -238,6 +238,7 @@ def unseen_noise(lab):
     row("clean", *lab.scores(lab.model(CMS), *tests))
     row("multi-condition", *lab.scores(lab.model(CMS, ("noise", "babble+bike+dishes", None)), *tests))
     row("pmc", *lab.scores(lab.model(scorer="pmc"), *tests))
+    row("clean, on sub-bands", *lab.scores(lab.model("level,subbands,cms,deltas"), *tests))
     row("flat noise alone", *lab.scores(lab.model("level,subbands,cms,deltas", ("flat",)), *tests))
     row("universal", *lab.scores(lab.model(trained=("flat",), scorer="universal"), *tests))
     row("paper", "universal beats clean training, is near multi-condition on seen noise, and beats it on unseen")
@@ -286,6 +287,20 @@ def adaptation(lab):
 
 
 @part
+def combined(lab):
+    """trained close; tested close, far and on the front end; and the % of the far microphone's added errors removed"""
+    close, far = lab.scores(lab.model(), "close", "far")
+    for name, model in {
+        "none": lab.model(),
+        "vtln and live maplr": lab.model(vtln=True, adapter="maplr"),
+        "and cmvn": lab.model("level,cepstra,cmvn,splice,lda", vtln=True, adapter="maplr"),
+        "and floor=36": lab.model("level,cepstra,cmvn,splice,lda", vtln=True, adapter="maplr", floor=36),
+    }.items():
+        scores = lab.scores(model, "close", "far", "front end")
+        row(name, *scores, 100 * (far - scores[-1]) / (far - close))
+
+
+@part
 def bundled(lab):
     """the bundled model, which has heard the dev talkers; tested close, far, summed, and front end"""
     row("alphadigits", *lab.scores(Hmm.load(find_hmm("alphadigits")), "close", "far", "array", "front end"))
@@ -294,7 +309,7 @@ def bundled(lab):
 if __name__ == "__main__":
     run_parts(
         __doc__,
-        [microphones, cepstral, subtraction, unseen_noise, features, adaptation, bundled],
+        [microphones, cepstral, subtraction, unseen_noise, features, adaptation, combined, bundled],
         corpus=None,
         split="test",
     )

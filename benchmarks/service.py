@@ -4,13 +4,17 @@ import asyncio
 import contextlib
 import gc
 import json
+import re
 import socket
 import subprocess
+import tempfile
 import time
+from urllib.request import urlopen
 
 import clients
 import numpy as np
 import psutil
+import soundfile
 from common import BEAMSCRIBE, CIRCLE, RATE, read, recognizer_for, row, run_parts, serving
 from speed import joined
 
@@ -18,8 +22,13 @@ from beamscribe.workflows.evaluate import word_errors
 from beamscribe.workflows.manifest import read_manifest
 
 
+def gauge(server, name):
+    with urlopen(f"http://{server.address}/metrics") as response:
+        return round(float(re.search(rf"^beamscribe_{name} (.*)", response.read().decode(), re.MULTILINE)[1]))
+
+
 def followers(options):
-    """seconds from a final's last word until a follower has it (median, worst), and megabytes before and after"""
+    """by thirds of 3 minutes: seconds from a final's last word to a follower (median / worst), and megabytes"""
 
     async def follow(server, stalled):
         sock = socket.socket()
@@ -41,26 +50,27 @@ def followers(options):
         return times
 
     async def measure(server, count, stalled):
-        links, before = [await follow(server, number < stalled) for number in range(count)], server.megabytes
-        source = clients.at_speech_pace(server.address, joined(options.spelled, 40), "&room=a")
-        _, *delays = await asyncio.gather(source, *map(arrivals, links[stalled:]))
-        row(
-            f"{count} followers, {stalled} stalled",
-            float(np.median(delays)),
-            float(np.max(delays)),
-            before,
-            server.megabytes,
-        )
+        links, memory = [await follow(server, number < stalled) for number in range(count)], []
+
+        async def weigh():
+            for _ in range(3):
+                await asyncio.sleep(59)
+                memory.append(server.megabytes)
+
+        source = clients.at_speech_pace(server.address, joined(options.spelled, 180), "&room=a", step=1024)
+        _, _, *delays = await asyncio.gather(source, weigh(), *map(arrivals, links[stalled:]))
+        thirds = (f"{np.median(part):.2f} / {part.max():.2f}" for part in np.array_split(np.array(delays), 3, axis=1))
+        row(f"{count} followers, {stalled} stalled", *thirds, *memory, "left", gauge(server, "followers"))
         for link in links:
             link.transport.abort()
 
-    with serving("--model=alphadigits") as server:
-        for count, stalled in (1, 0), (200, 10):
+    for count, stalled in (1, 0), (200, 10):
+        with serving("--model=alphadigits") as server:
             asyncio.run(measure(server, count, stalled))
 
 
 def vanishing(options):
-    """after so many streams have vanished at random points: megabytes, threads, open files"""
+    """after so many streams have vanished at random points: megabytes, threads, open files, open streams"""
     rng, data = np.random.default_rng(0), joined(options.spelled, 4.5)[int(2.8 * RATE) :].tobytes()
 
     async def vanish(server, number):
@@ -75,30 +85,52 @@ def vanishing(options):
             await vanish(server, number)
             if number in (200, 700, 1200):
                 await asyncio.sleep(3)
-                row(number, server.megabytes, server.process.num_threads(), server.process.num_fds())
+                row(
+                    number,
+                    server.megabytes,
+                    server.process.num_threads(),
+                    server.process.num_fds(),
+                    gauge(server, "streams"),
+                )
 
     with serving("--model=alphadigits") as server:
         asyncio.run(measure(server))
 
 
 def overload(options):
-    """one stream's delay to its finals, before, during and after a minute with far too many others"""
-    others = int(options.streams)
+    """one live room's worst delay to a final before and during a minute with `streams` more, and its recovery"""
+    own = joined(options.scenes, 110)
+    crowd = [np.roll(joined(options.scenes, 60, skip=n), -n * 21_001, axis=0) for n in range(options.streams)]
 
-    async def crowd(server, number):
-        await asyncio.sleep(15)
-        talk = np.roll(joined(options.scenes, 60, skip=number), -number * 21_001, axis=0)
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(clients.at_speech_pace(server.address, talk, step=1024), 60)
+    def report(name, events):
+        ends, delays = clients.final_delays(events).T
+        late = (ends + delays)[delays > 2].max(initial=75) - 75
+        lost = sum(event.get("code") == "audio_lost" for event in events)
+        before, during, after = delays[ends < 14].max(), delays.max(), delays[ends > 85].max()
+        row(name, before, during, "last late final, seconds after", late, "then", after, "skips", lost)
 
-    async def measure(server):
-        own = clients.at_speech_pace(server.address, joined(options.scenes, 105))
-        delays = clients.final_delays((await asyncio.gather(own, *(crowd(server, n) for n in range(others))))[0])
-        for name, start, end in ("before", 0, 14), ("during", 15, 75), ("0 to 10 s after", 75, 85), ("later", 85, 105):
-            row(name, "worst", float(delays[(delays[:, 0] >= start) & (delays[:, 0] < end), 1].max(initial=0)))
+    async def send(server, samples, after):
+        await asyncio.sleep(after)
+        return await clients.at_speech_pace(server.address, samples, "&live=true", step=1024)
 
-    with serving(f"--set=server.max_streams={others + 1}") as server:
-        asyncio.run(measure(server))
+    async def senders(server):
+        return (await asyncio.gather(send(server, own, 0), *(send(server, talk, 15) for talk in crowd)))[0]
+
+    async def follow(server):
+        began, events = time.monotonic(), []
+        async with clients.connect(f"ws://{server.address}/v1/rooms/r0/events") as link:
+            while not events or events[-1]["type"] != "done":
+                events.append(json.loads(await link.recv()) | {"arrived": time.monotonic() - began})
+        return events
+
+    with serving(f"--set=server.max_streams={options.streams + 1}") as server:
+        report("sent over sockets", asyncio.run(senders(server)))
+    with tempfile.TemporaryDirectory() as folder:
+        for number, samples in enumerate([own, *(np.pad(talk, ((15 * RATE, 0), (0, 0))) for talk in crowd)]):
+            soundfile.write(f"{folder}/{number}.wav", samples, RATE)
+        rooms = [f"--set=rooms.r{number}.file={folder}/{number}.wav" for number in range(options.streams + 1)]
+        with serving(*rooms, *(room.split(".file")[0] + ".array=circular8" for room in rooms)) as server:
+            report("the server's own", asyncio.run(follow(server)))
 
 
 def soak(options):
@@ -141,5 +173,5 @@ def long_file(options):
 
 
 if __name__ == "__main__":
-    defaults = {"model": "alphadigits", "hours": 12.0, "microphones": 8, "streams": 16}
+    defaults = {"model": "alphadigits", "hours": 12.0, "microphones": 8, "streams": 19}
     run_parts(__doc__, [followers, vanishing, overload, soak, long_file], scenes=None, spelled=None, **defaults)

@@ -116,6 +116,8 @@ def transcribing(options):
         theirs = cpu_seconds(
             lambda: originals.extend(network(**processor(x, sampling_rate=RATE)).logits[0].argmax(1) for x in clips)
         )
+        whole = cpu_seconds(lambda: [network(**processor(x[:, 0], sampling_rate=RATE)) for x in scenes])
+    row("transformers, one microphone, the whole file", whole / seconds, "ratio", whole / seconds / ours)
     row("transformers, one microphone, given the boundaries", theirs / seconds, "ratio", theirs / seconds / ours)
     agree = [
         a == b

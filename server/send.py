@@ -78,6 +78,7 @@ class Sender:
             "room": room,
             "key": secrets.token_urlsafe(16),
             "encoding": "s24le",
+            "live": "true",
         }
         self._query |= {"rate": str(source.rate), "channels": str(source.channels)}
         self._query |= {"array": array.model_dump_json(exclude_defaults=True)} if array else {}

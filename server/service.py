@@ -38,7 +38,8 @@ class Service:
         self.scheduler = WatchedScheduler(self.metrics)
         self.ready, self.draining = asyncio.Event(), False
         self.has_lost_a_room = False
-        self._pool = ThreadPoolExecutor(usable_cores() + 1, "front-end")
+        # A thread more than there are cores only fights for the GIL. With one alone, a long call would stall all.
+        self._pool = ThreadPoolExecutor(max(2, usable_cores()), "front-end")
         self._sessions: set[Session] = set()
         self._num_streams = 0
         self.metrics.streams.set_function(lambda: self._num_streams)

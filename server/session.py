@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import Executor
+from functools import partial
 from typing import TypeVar
 
 from beamscribe.devices import Array, Samples
@@ -15,6 +16,7 @@ from beamscribe.server.rooms import LeftOff, Room
 from beamscribe.streaming import Event, Stream
 from beamscribe.streaming.events import Final, Notice
 from beamscribe.streaming.signals import Monitored
+from beamscribe.workflows.live import MAX_LAG
 from beamscribe.workflows.record import Recorder
 
 Received = TypeVar("Received")
@@ -48,7 +50,8 @@ class Session:
         self.closed = asyncio.Event()
         self.key: str | None = None
         self.said_until = 0.0
-        self.offline = False
+        self.live = self.offline = False
+        self._lateness = self._skipped = 0.0
 
     def wake(self) -> None:
         """Called from the scheduler's thread."""
@@ -82,13 +85,24 @@ class Session:
         await self.call(lambda: [event])
 
     async def feed(self, samples: Samples) -> None:
-        """Slows a sender who is ahead of the model, so that nothing piles up and nothing is lost."""
+        """Slows a sender who is ahead of the model, so that nothing piles up and nothing is lost.
+
+        A `live` one cannot be slowed for long. Only time that the server takes beyond the audio's own length
+        makes it late, so catching up after an outage loses nothing.
+        """
         for start in range(0, len(samples), self.stream.rate):
-            piece = samples[start : start + self.stream.rate]
-            await self.call(lambda piece=piece: self.stream.feed(piece))  # type: ignore[misc]
-            await self._until(lambda: self.stream.backlog <= _MAX_BACKLOG)
+            piece, began = samples[start : start + self.stream.rate], self._loop.time()
+            seconds = len(piece) / self.stream.rate
+            if self.live and self._lateness > (0 if self._skipped else MAX_LAG - _MAX_BACKLOG):
+                self._skipped += seconds
+            else:
+                await self._admit_loss()
+                await self.call(partial(self.stream.feed, piece))
+                await self._until(lambda: self.stream.backlog <= _MAX_BACKLOG)
+            self._lateness = max(0, self._lateness + self._loop.time() - began - seconds)
 
     async def control(self, control: Control) -> None:
+        await self._admit_loss()
         match control:
             case Flush():
                 await self.call(self.stream.flush)
@@ -104,6 +118,7 @@ class Session:
         await self._until(lambda: not self.stream.is_waiting)
 
     async def flush(self) -> None:
+        await self._admit_loss()
         await self.call(self.stream.flush)
         await self.settle()
 
@@ -155,6 +170,11 @@ class Session:
             microphones=[] if self.stream.muted or self.offline else self.stream.levels,
             delay=self._delay,
         )
+
+    async def _admit_loss(self) -> None:
+        if skipped := self._skipped:
+            self._skipped = 0.0
+            await self.call(lambda: self.stream.gap(skipped))
 
     async def _until(self, condition: Callable[[], bool]) -> None:
         while not condition():

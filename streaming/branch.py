@@ -9,7 +9,7 @@ from beamscribe.models.acoustic import NOISE_FLOOR
 from beamscribe.streaming.enhancement.beamformers import BEAMFORMERS, Beamformer
 from beamscribe.streaming.enhancement.postfilters import POSTFILTERS, Beam, crosstalk_gain
 from beamscribe.streaming.seats import Seat, Seats
-from beamscribe.streaming.settings import StreamSettings
+from beamscribe.streaming.settings import USUAL_PAUSE, StreamSettings
 from beamscribe.streaming.signals import Audio, Offset, Onset, Pause, Signal
 from beamscribe.streaming.spatial.background import Background
 from beamscribe.streaming.spatial.geometry import Location, turn
@@ -42,10 +42,8 @@ class Branch:
 
     def __init__(self, settings: StreamSettings, seats: Seats, background: Background, continuous: bool) -> None:
         self._seats, self._background, self._continuous = seats, background, continuous
-        self._pre_roll, self._pause = (
-            blocks_in(settings.endpoint.pre_roll),
-            blocks_in(settings.endpoint.pause),
-        )
+        self._pre_roll = blocks_in(settings.endpoint.pre_roll)
+        self.pause = settings.endpoint.pause or USUAL_PAUSE
         mono = len(background.working) == 1
         self._postfilter = POSTFILTERS[settings.noise_filter if mono else settings.postfilter]()
         self._floor = np.float32(settings.floor or NOISE_FLOOR)
@@ -80,7 +78,7 @@ class Branch:
             return self._trim(self._pre_roll)
         self._blocks_quiet += 1
         signals: list[Signal] = [*self._release(), Pause()] if self._blocks_quiet == _PAD_BLOCKS else []
-        return signals + self._close() if self._blocks_quiet >= self._pause else signals
+        return signals + self._close() if self._blocks_quiet >= blocks_in(self.pause) else signals
 
     def drain(self) -> list[Signal]:
         """End the utterance, if there is one, and let go of every block."""

@@ -88,6 +88,11 @@ class FrontEnd:
             raise InputError("`look` and `ignore` need the microphones' positions. Name the array too.")
         self._attention.steer(settings.look, settings.ignore)
 
+    def end_after(self, pause: float) -> None:
+        """From the block in progress, this many seconds without speech end an utterance."""
+        for branch in self._branches:
+            branch.pause = pause
+
     def push(self, audio: ArrayLike) -> Iterator[Output]:
         samples = self._intake.select(audio)
         self._received += len(samples)

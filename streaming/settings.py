@@ -90,8 +90,16 @@ def _merge(tree: dict[str, Any], changes: Mapping[str, Any]) -> None:
             tree[key] = change
 
 
+USUAL_PAUSE = 0.5
+
+
 class EndpointSettings(_Group):
-    pause: float = Field(0.5, ge=0.3, le=5, description="Seconds without speech that end an utterance.")
+    pause: float | None = Field(
+        None,
+        ge=0.3,
+        le=5,
+        description="Seconds without speech that end an utterance. Unset is 0.5, or 0.4 for an HMM with no grammar.",
+    )
     pre_roll: float = Field(0.5, ge=0, le=2, description="Seconds kept from before speech is detected.")
     max_utterance: float = Field(30, ge=4, le=300, description="Seconds at which an utterance is cut, between words.")
 

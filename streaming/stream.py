@@ -14,7 +14,7 @@ from beamscribe.streaming.events import Done, Event, Level, Notice
 from beamscribe.streaming.frontend import FrontEnd, Output
 from beamscribe.streaming.language import Language
 from beamscribe.streaming.recognition.transcriber import Transcriber
-from beamscribe.streaming.settings import StreamSettings
+from beamscribe.streaming.settings import USUAL_PAUSE, StreamSettings
 from beamscribe.streaming.signals import Monitored, Routed
 
 _BLOCKS_AHEAD = 40
@@ -38,6 +38,7 @@ class Stream:
         """Is given the beam and the microphones, for people to listen to."""
         self.observer: Callable[[float, Samples], None] | None = None
         """Is given each piece of audio that is not muted, with the time of its start."""
+        self._fit_pause()
 
     @property
     def seconds(self) -> float:
@@ -104,6 +105,7 @@ class Stream:
         """Replace the grammar or the phrases, given as text, from the next utterance. Empty text removes one."""
         self._language = self._language.changed(grammar, phrases)
         self._transcriber.expect(self._language.decoder)
+        self._fit_pause()
 
     def steer(self, **directions: Any) -> None:
         """Change `look`, `ignore` or both. `look=None` listens all round again."""
@@ -129,6 +131,11 @@ class Stream:
         """End at once, without the model. The utterances in progress are rejected."""
         self._finished = True
         return [*self._transcriber.cancel()]
+
+    def _fit_pause(self) -> None:
+        """A grammar would reject both halves of a sentence that was cut, so it is never hurried."""
+        usual = USUAL_PAUSE if self._language.decoder.language.closed else self._transcriber.free_pause
+        self._front_end.end_after(self.settings.endpoint.pause or usual)
 
     def _samples_in(self, seconds: float) -> int:
         if not (math.isfinite(seconds) and seconds >= 0):

@@ -35,7 +35,7 @@ export async function talk(room, onEnd) {
   const media = await navigator.mediaDevices.getUserMedia({ audio: { noiseSuppression: false, autoGainControl: false } });
   const context = new AudioContext();
   await context.audioWorklet.addModule("console/capture.js");
-  const socket = openSocket("v1/stream", { room, rate: context.sampleRate, encoding: "f32le" });
+  const socket = openSocket("v1/stream", { room, rate: context.sampleRate, encoding: "f32le", live: true });
   const capture = new AudioWorkletNode(context, "capture", { numberOfOutputs: 0, channelCount: 1, channelCountMode: "explicit" });
   const send = (message) => socket.readyState === WebSocket.OPEN && socket.send(message);
   const release = () => media.getTracks().forEach((track) => track.stop());

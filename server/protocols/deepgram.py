@@ -16,6 +16,7 @@ from beamscribe.server.messages import Envelope
 from beamscribe.server.protocols.foreign import setup, unwrap
 from beamscribe.server.service import TheService
 from beamscribe.streaming.events import Final, Partial, Rejected, SpeechStart
+from beamscribe.streaming.settings import USUAL_PAUSE
 
 router = APIRouter()
 
@@ -114,7 +115,7 @@ async def deepgram(socket: WebSocket, service: TheService) -> None:
                 return await translator.metadata(digest.hexdigest(), query.channels)
         audio, message = unwrap(message, PcmFormat(query.sample_rate, query.channels, _ENCODINGS[query.encoding]))
         array, settings = setup(service, audio.channels, socket.query_params)
-        pause = min(max(query.endpointing / 1000, settings.endpoint.pause), 5)
+        pause = min(max(query.endpointing / 1000, settings.endpoint.pause or USUAL_PAUSE), 5)
         settings = settings.updated({"partials": query.interim_results, "endpoint.pause": pause})
         terms = socket.query_params.getlist("keyterm") + socket.query_params.getlist("keywords")
         async with service.open(array, audio.rate, audio.channels, settings, translator.deliver) as session:

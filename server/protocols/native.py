@@ -40,6 +40,7 @@ class Query(BaseModel):
         description="A secret with which a sender takes its room back.",
     )
     offset: float = Field(0, ge=0, le=1e9, description="The time of the first sample, for a sender that resumes.")
+    live: bool = Field(False, description="Under overload, skip audio with a warning rather than slow the sender.")
 
     @classmethod
     def parse(cls, parameters: Mapping[str, str]) -> Self:
@@ -77,6 +78,7 @@ async def stream(socket: WebSocket, service: TheService) -> None:
                 array, query.rate, query.channels, settings, lambda envelope: link.send(envelope.text), room
             ) as session,
         ):
+            session.live = query.live
             link.farewell = lambda refusal: session.stamp(refusal.notice()).text
             await session.announce(Ready(rate=query.rate, channels=session.stream.channels, encoding=query.encoding))
             repeated = await _resume(session, query, room.left_off if room else None)

@@ -122,8 +122,8 @@ class Coherence:
         size, steering = background.num_working, beam.steering * background.working[:, None]
         if size == 1:
             return single
-        own = energy(beam.spectra) / size
-        cross = (power(project(steering, beam.spectra)) / size - own) / (size - 1)
+        own = np.divide(energy(beam.spectra), size)
+        cross: Reals = (power(project(steering, beam.spectra)) / np.float32(size) - own) / np.float32(size - 1)
         coherence = np.minimum(np.maximum((quadratic(background.diffuse, steering) / size - 1) / (size - 1), 0), 0.99)
         gains = _by_coherence(own, cross, coherence, quadratic(background.diffuse, beam.weights), self._smoothed)
         weighted: Reals = gains + coherence * (single - gains)

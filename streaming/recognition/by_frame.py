@@ -15,6 +15,8 @@ _LAST_CHANCE_SECONDS = 2.0
 
 
 class FrameTranscriber(Transcriber):
+    free_pause = 0.4  # Its words need no context from across a pause, so an early end costs none.
+
     def __init__(self, model: FrameModel, decoder: Decoder, settings: StreamSettings) -> None:
         super().__init__(model, decoder, settings)
         self._model = model

@@ -15,7 +15,7 @@ from beamscribe.models.language import Decoder
 from beamscribe.streaming.events import Event, Partial, Rejected
 from beamscribe.streaming.recognition.executors import Ticket
 from beamscribe.streaming.recognition.utterance import Utterance
-from beamscribe.streaming.settings import StreamSettings
+from beamscribe.streaming.settings import USUAL_PAUSE, StreamSettings
 from beamscribe.streaming.signals import Audio, Offset, Onset, Pause, Routed
 
 Steps = Iterator[Event | Ticket]
@@ -24,6 +24,9 @@ Steps = Iterator[Event | Ticket]
 
 class Transcriber(abc.ABC):
     """A subclass scores the audio in the way that its kind of model needs."""
+
+    free_pause = USUAL_PAUSE
+    """The seconds without speech that end an utterance of free text, unless a setting says otherwise."""
 
     def __init__(self, model: AcousticModel, decoder: Decoder, settings: StreamSettings) -> None:
         self._any_model, self._decoder, self._settings = model, decoder, settings

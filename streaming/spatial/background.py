@@ -51,6 +51,7 @@ class Background:
         self._prior = diffuse + np.float32(0.1) * identity(len(diffuse))
         self._covariance = np.zeros_like(diffuse)
         self._blocks = 0
+        self._viewed: tuple[Spectra, View] | None = None
         self.working: NDArray[np.bool_] = np.ones(len(diffuse), bool)
         self.use(self.working)
 
@@ -98,4 +99,4 @@ class Background:
         self.level: Reals = mean_diagonal(self._covariance) + TINY
         self.shape = (1 - doubt) * loaded(self._covariance, _LOADING) + doubt * self._prior
         self.whitening = self.whitener(self.shape)
-        self._viewed: tuple[Spectra, View] | None = None
+        self._viewed = None

@@ -53,7 +53,11 @@ class Views:
     def toward(self, steering: Spectra) -> tuple[Reals, float, float]:
         """The voice detector's cues for a place, and the place's presence in each view."""
         cues = np.empty((NUM_CUES, len(self._new.frames), NUM_BANDS), np.float32)
-        return cues, _look(*self._new, steering, self._size, cues[:3]), _look(*self._all, steering, self._size, cues[3:])
+        return (
+            cues,
+            _look(*self._new, steering, self._size, cues[:3]),
+            _look(*self._all, steering, self._size, cues[3:]),
+        )
 
     def novelty(self, steering: Spectra) -> float:
         """The place's presence once the background is discounted."""

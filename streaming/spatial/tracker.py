@@ -110,7 +110,7 @@ class Tracker:
         self._chance += _CHANCE_STEP * (1 if min(here, opposite + FAINT) > self._chance else -1)
 
     def _prune(self) -> None:
-        """Of tracks that have met, the one with a voice is kept, or else the best established. Then the least heard go."""
+        """Tracks that have met become the one with a voice, or else the best established. Then the least heard go."""
         kept: list[Track] = []
         for track in sorted(
             self.tracks, key=lambda track: (track.voice < 0.5, track.detector is None, -track.standing)

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import threading
+import time
 from urllib.parse import urlencode
 
 import jsonschema
@@ -12,7 +13,7 @@ import pytest
 from websockets import ConnectionClosed
 
 from beamscribe.devices.demo import SPELLING_SCENE
-from beamscribe.server import metrics
+from beamscribe.server import metrics, session
 from beamscribe.streaming import Stream
 from support.audio import (
     CIRCLE,
@@ -84,6 +85,25 @@ def test_a_refusal_is_typed(server, query, first, code, part):
         error = rest(link)[-1]
     assert (error["code"], link.close_code) == (code, 1008)
     assert part in error["message"]
+
+
+@pytest.mark.parametrize(("live", "is_slow", "loses"), [(True, True, True), (True, False, False), (False, True, False)])
+def test_only_a_live_sender_on_a_server_that_is_too_slow_loses_audio(server, monkeypatch, live, is_slow, loses):
+    feed, data = Stream.feed, pcm(spelling()[: 2 * RATE] if is_slow else spelling())
+
+    def at_half_speed(stream, samples):
+        time.sleep(2 * len(samples) / RATE)
+        return feed(stream, samples)
+
+    if is_slow:
+        monkeypatch.setattr(Stream, "feed", at_half_speed)
+        monkeypatch.setattr(session, "MAX_LAG", 4.4)
+    with server.connect(f"{STREAM}&live={live}") as link:
+        for at in range(0, len(data), 25_600):
+            link.send(data[at : at + 25_600])
+        messages = finish(link)
+    assert {message["code"] for message in messages if "code" in message} == ({"audio_lost"} if loses else set())
+    assert messages[-1]["duration"] == pytest.approx(len(data) / 16 / RATE, abs=1e-3)
 
 
 def test_limits_on_streams_idleness_and_size(alphadigits):

@@ -6,18 +6,22 @@ from beamscribe.devices import Array
 from beamscribe.devices.demo import DEMO_SCENE
 from beamscribe.streaming import StreamSettings
 from beamscribe.streaming.enhancement.beamformers import BEAMFORMERS
+from beamscribe.streaming.enhancement.postfilters import POSTFILTERS, Beam
 from beamscribe.streaming.enhancement.subtraction import OnlineSubtraction, Talkers
 from beamscribe.streaming.enhancement.wpe import Wpe
 from beamscribe.streaming.health import Health
 from beamscribe.streaming.signals import Audio, Offset, Onset
 from beamscribe.streaming.spatial.background import Background
+from beamscribe.streaming.spatial.delays import BAND
 from beamscribe.streaming.spatial.geometry import Geometry, turn
 from beamscribe.streaming.spatial.locator import Locator
+from beamscribe.streaming.spectral import algebra
 from beamscribe.streaming.spectral.algebra import project
 from beamscribe.streaming.spectral.stft import BLOCK, Analysis, Synthesis, power
 from beamscribe.workflows.enhance import enhanced
 from beamscribe.workflows.evaluate import word_errors
 from beamscribe.workflows.simulation import sounds
+from beamscribe.workflows.simulation.rooms import Room
 from support.audio import (
     CIRCLE,
     DATE,
@@ -90,6 +94,38 @@ def test_a_beam_keeps_the_talker_and_lowers_another_source(name):
     kept, left = (10 * np.log10(power(project(weights, x)).sum() / power(x).mean(1).sum()) for x in (wanted, unwanted))
     assert abs(kept) < 1.5
     assert left < (-15 if name in ("mpdr", "mvdr", "griffiths-jim") else -4)
+
+
+@pytest.mark.parametrize(("is_diffuse", "follows"), [(True, "coherence"), (False, "spatial")])
+def test_the_blend_follows_the_post_filter_that_suits_the_noise(is_diffuse, follows):
+    rng, steering = np.random.default_rng(0), GEOMETRY.location(20).steering
+    hiss = rng.standard_normal((8, 60 * BLOCK), np.float32)
+    source = delayed(GEOMETRY.location(140).delays, 1, 60)
+    noise = spectra_of((Room(CIRCLE, rng).diffuse(hiss) if is_diffuse else source) + 0.03 * hiss.T)
+    background, filters = Background(GEOMETRY.diffuse_coherence()), {name: new() for name, new in POSTFILTERS.items()}
+    for spectra in noise[:50]:
+        background.learn(spectra)
+    for unwanted, wanted in zip(noise[50:], spectra_of(delayed(GEOMETRY.location(20).delays, 2, 10)), strict=True):
+        spectra = unwanted + np.float32(0.3 if is_diffuse else 0.02) * wanted
+        weights = BEAMFORMERS["mvdr"]().weights(spectra, steering, background)
+        beam = Beam(project(weights, spectra), spectra, steering, weights, background)
+        gains = {name: each.gain(beam)[:, BAND] for name, each in filters.items()}
+    assert np.abs(gains["blend"] - gains[follows]).mean() < 0.2 * np.abs(gains["spatial"] - gains["coherence"]).mean()
+
+
+@pytest.mark.parametrize("size", [1, 3, 8])
+def test_the_kernels_match_plain_linear_algebra(size):
+    rng = np.random.default_rng(size)
+    frames, (steering,) = (rng.standard_normal((n, size, 514), np.float32).view(np.complex64) for n in (40, 1))
+    covariance = np.einsum("tif,tjf->ijf", frames, frames.conj(), order="C") / 40
+    whitening = algebra.whitener(covariance, np.zeros(size, np.float32))
+    solved = np.linalg.solve(covariance.transpose(2, 0, 1), steering.T[..., None])[..., 0].T
+    gain = (steering.conj() * solved).sum(0).real
+    weights = algebra.distortionless(whitening, steering)
+    along, norm = algebra.power_along(whitening, algebra.whiten(whitening, frames), steering)
+    np.testing.assert_allclose(weights, solved / gain, rtol=1e-3, atol=1e-4)
+    np.testing.assert_allclose([norm, 1 / algebra.quadratic(covariance, weights)], [gain, gain], rtol=1e-3)
+    np.testing.assert_allclose(along, power(project(weights, frames)) * gain, rtol=1e-3, atol=1e-4)
 
 
 def test_a_beam_that_jumps_makes_no_click():

@@ -181,6 +181,19 @@ def test_a_grammar_is_replaced_in_mid_stream_and_a_bad_one_changes_nothing(alpha
     assert (text(first), text(stream.feed(spelling()) + stream.finish())) == (STOP, SPELLING)
 
 
+@pytest.mark.parametrize(
+    ("grammar", "pause", "blocks_later"), [(NUMBER, None, 2), ("", 0.5, 2), (NUMBER, 0.4, 0), ("", 1.0, 10)]
+)
+def test_an_hmm_ends_free_text_sooner_than_a_grammars_sentence(alphadigits, grammar, pause, blocks_later):
+    def block_of_the_final(grammar, pause):
+        stream = alphadigits.stream(CIRCLE, settings=StreamSettings().updated({"endpoint.pause": pause}))
+        stream.expect(grammar=grammar)
+        samples = np.pad(first_sentence(), ((0, RATE), (0, 0)))
+        return next(n for n, at in enumerate(range(0, len(samples), 1024)) if finals(stream.feed(samples[at:][:1024])))
+
+    assert block_of_the_final(grammar, pause) - block_of_the_final("", None) == blocks_later
+
+
 def test_an_hmm_grammar_may_use_new_words(tmp_path):
     (tmp_path / "words").write_text("KITCHUN  K IH1 CH AH0 N\n")
     (tmp_path / "grammar").write_text("please turn on the kitchun light\nplease open the door\nstop")
