@@ -50,7 +50,7 @@ class Session:
         self.closed = asyncio.Event()
         self.key: str | None = None
         self.said_until = 0.0
-        self.live = self.offline = False
+        self.live = self.offline = self._is_skipping = False
         self._lateness = self._skipped = 0.0
 
     def wake(self) -> None:
@@ -87,19 +87,22 @@ class Session:
     async def feed(self, samples: Samples) -> None:
         """Slows a sender who is ahead of the model, so that nothing piles up and nothing is lost.
 
-        A `live` one cannot be slowed for long. Only time that the server takes beyond the audio's own length
-        makes it late, so catching up after an outage loses nothing.
+        A `live` one is skipped from when it is `MAX_LAG` behind until it is on time. Only time that the server
+        takes beyond the audio's own length makes it late, so catching up after an outage loses nothing.
         """
         for start in range(0, len(samples), self.stream.rate):
             piece, began = samples[start : start + self.stream.rate], self._loop.time()
             seconds = len(piece) / self.stream.rate
-            if self.live and self._lateness > (0 if self._skipped else MAX_LAG - _MAX_BACKLOG):
-                self._skipped += seconds
+            if self._is_skipping:
+                backlog, self._skipped = 0.0, self._skipped + seconds
             else:
                 await self._admit_loss()
                 await self.call(partial(self.stream.feed, piece))
+                backlog = self.stream.backlog
                 await self._until(lambda: self.stream.backlog <= _MAX_BACKLOG)
             self._lateness = max(0, self._lateness + self._loop.time() - began - seconds)
+            is_overrun = self._is_skipping or self._lateness + backlog > MAX_LAG
+            self._is_skipping = self.live and is_overrun and self._lateness > 0
 
     async def control(self, control: Control) -> None:
         await self._admit_loss()

@@ -138,7 +138,7 @@ class FrontEnd:
     def _clean(self, microphones: Samples, loopback: Samples) -> Spectra:
         """The spectra without failed microphones, playback or late echoes."""
         working, background = self.health.working, self._attention.background
-        if working is not background.working and (working != background.working).any():
+        if (working != background.working).any():
             background.use(working)
             if self._wpe:
                 self._wpe.use(working)

@@ -18,6 +18,7 @@ from beamscribe.streaming.settings import USUAL_PAUSE, StreamSettings
 from beamscribe.streaming.signals import Monitored, Routed
 
 _BLOCKS_AHEAD = 40
+"""In a file's half seconds, more than the model's longest window."""
 _BRIDGED_SECONDS = 0.3
 """A shorter gap is filled with silence, so that it does not end an utterance."""
 

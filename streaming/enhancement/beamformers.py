@@ -23,6 +23,7 @@ _MPDR_MEMORY = blocks_in(3)
 _MPDR_PRIOR = 0.5
 _MPDR_LOADING = 1e-3
 _MPDR_REFRESH = 2
+"""Blocks between inversions of Φ."""
 _TRANSFER_MEMORY = blocks_in(3)
 _TRANSFER_TRUST = 0.7
 

@@ -9,6 +9,9 @@ from beamscribe.streaming.spectral.stft import TINY, Reals, Spectra
 
 _FIRST_BIN, _LAST_BIN = 5, 150
 
+_Arrays = tuple[Spectra, Spectra, Reals]
+"""A `View` as a plain tuple, which numba takes more quickly."""
+
 
 @kernel
 def _pool(power: Reals, bands: Reals) -> None:
@@ -33,14 +36,22 @@ def _presence(ahead: Reals, total: Reals, size: int) -> float:
 
 
 @kernel
-def _look(whitening: Spectra, frames: Spectra, total: Reals, steering: Spectra, size: int, cues: Reals) -> float:
-    """Pool the MVDR beam's power, the power ahead, and the mean of the other dimensions. Returns the presence."""
+def _pool_sides(ahead: Reals, total: Reals, size: int, cues: Reals) -> None:
+    """The power ahead, and the mean power of the other dimensions."""
+    _pool(ahead, cues[0])
+    _pool(np.maximum(total - ahead, np.float32(1e-5) * total) / np.float32(size - 1) if size > 1 else ahead, cues[1])
+
+
+@kernel
+def _toward(new: _Arrays, plain: _Arrays, steering: Spectra, size: int) -> tuple[Reals, float, float]:
+    (whitening, frames, total), (plain_whitening, plain_frames, plain_total) = new, plain
+    cues = np.empty((NUM_CUES, len(frames), NUM_BANDS), np.float32)
     ahead, norm = power_along(whitening, frames, steering)
-    _pool(ahead, cues[-2])
-    _pool(np.maximum(total - ahead, np.float32(1e-5) * total) / np.float32(size - 1) if size > 1 else ahead, cues[-1])
-    if len(cues) > 2:
-        _pool(ahead / norm, cues[0])
-    return _presence(ahead, total, size)
+    plain_ahead, _ = power_along(plain_whitening, plain_frames, steering)
+    _pool(ahead / norm, cues[0])  # The MVDR beam's power.
+    _pool_sides(ahead, total, size, cues[1:3])
+    _pool_sides(plain_ahead, plain_total, size, cues[3:5])
+    return cues, _presence(ahead, total, size), _presence(plain_ahead, plain_total, size)
 
 
 class Views:
@@ -52,12 +63,7 @@ class Views:
 
     def toward(self, steering: Spectra) -> tuple[Reals, float, float]:
         """The voice detector's cues for a place, and the place's presence in each view."""
-        cues = np.empty((NUM_CUES, len(self._new.frames), NUM_BANDS), np.float32)
-        return (
-            cues,
-            _look(*self._new, steering, self._size, cues[:3]),
-            _look(*self._all, steering, self._size, cues[3:]),
-        )
+        return _toward(self._new[:], self._all[:], steering, self._size)
 
     def novelty(self, steering: Spectra) -> float:
         """The place's presence once the background is discounted."""

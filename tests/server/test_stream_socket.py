@@ -97,7 +97,7 @@ def test_only_a_live_sender_on_a_server_that_is_too_slow_loses_audio(server, mon
 
     if is_slow:
         monkeypatch.setattr(Stream, "feed", at_half_speed)
-        monkeypatch.setattr(session, "MAX_LAG", 4.4)
+        monkeypatch.setattr(session, "MAX_LAG", 0.4)
     with server.connect(f"{STREAM}&live={live}") as link:
         for at in range(0, len(data), 25_600):
             link.send(data[at : at + 25_600])
