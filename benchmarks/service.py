@@ -161,15 +161,15 @@ def soak(options):
 
 
 def long_file(options):
-    """peak megabytes of `transcribe` on 2 minutes and on 2 hours from a pipe, one microphone"""
+    """megabytes of `transcribe` as it reads 2 hours from a pipe, one microphone"""
     two_minutes = joined(options.spelled, 120)[:, 0].tobytes()
-    for repeats in 1, 60:
-        command = [*BEAMSCRIBE, "transcribe", "-", "--raw=16000:1:s16le", "--model=alphadigits"]
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as child:
-            peak = max(
-                (child.stdin.write(two_minutes), psutil.Process(child.pid).memory_info().rss)[1] for _ in range(repeats)
-            )
-        row(f"{2 * repeats} minutes", peak / 1e6)
+    command = [*BEAMSCRIBE, "transcribe", "-", "--raw=16000:1:s16le", "--model=alphadigits"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as child:
+        for minutes in range(2, 121, 2):
+            child.stdin.write(two_minutes)
+            if minutes in (2, 10, 60, 120):
+                time.sleep(3)
+                row(f"{minutes} minutes", psutil.Process(child.pid).memory_info().rss / 1e6)
 
 
 if __name__ == "__main__":

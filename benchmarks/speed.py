@@ -221,8 +221,19 @@ def delay(options):
         )
 
 
+def monologue(options):
+    """ten minutes with no pause, live: median / 95th percentile of seconds to a word's first showing, by thirds"""
+    scene = read_manifest(options.scenes / "scenes.jsonl")[0]
+    samples = read(scene.audio, "int16")
+    talk = np.concatenate([samples[int(said.start * RATE) : int(said.end * RATE)] for said in scene.utterances])
+    with serving() as server:
+        events = asyncio.run(clients.at_speech_pace(server.address, np.resize(talk, (600 * RATE, 8))))
+        row("cores used", server.cpu / 600, "megabytes", server.megabytes, "done after", events[-1]["arrived"] - 600)
+    row(*(_percentiles(part[:, 1]) for part in np.array_split(clients.word_lags(events), 3)))
+
+
 def capacity(options):
-    """several live streams at once: the finals' delay, cores used, and megabytes for each further stream"""
+    """several live streams at once: the finals' delay, cores used, and megabytes a stream and in all"""
     folder = options.scenes if options.model == "parakeet" else options.spelled
 
     async def together(server, count):
@@ -277,7 +288,7 @@ def starting(options):
 
 
 if __name__ == "__main__":
-    parts = starting, front_end, transcribing, hmm, interfaces, delay, capacity, idling
+    parts = starting, front_end, transcribing, hmm, interfaces, delay, monologue, capacity, idling
     run_parts(
         __doc__,
         parts,
@@ -286,6 +297,6 @@ if __name__ == "__main__":
         an4=None,
         long=1200.0,
         model="parakeet",
-        streams="4,6,8",
+        streams="1,6,9",
         whisper="small",
     )

@@ -56,7 +56,8 @@ class Mllr(Map):
         extended = np.concatenate([is_silence, ~is_silence, means * ~is_silence], axis=-1)
         seen, used = self._counts > 0.1, self._start.parameters["log_weights"] > -100
         precisions, inputs = 1 / variances[seen].T, extended[seen]
-        normal = (inputs.T * (self._counts[seen] * precisions)[:, None]) @ inputs
+        # A row at a time: all at once would take tens of megabytes in a live stream.
+        normal = np.stack([(inputs.T * weights) @ inputs for weights in self._counts[seen] * precisions])
         # The prior is centred on the identity, and is worth so many frames of the model's own speech.
         spread = np.diag(np.r_[0.1, 0.1, (means[used] ** 2).mean(0) + 1e-6])
         normal = normal + self._PRIOR_FRAMES * spread * (1 / variances[used]).mean(0)[:, None, None]
