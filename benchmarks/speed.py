@@ -174,7 +174,8 @@ def interfaces(options):
         port = probe.getsockname()[1]
     small, recognizer, times = ["--model=alphadigits", "--array=circular8"], recognizer_for("model=alphadigits"), {}
     recognizer.warm_up()
-    with serving(*small, f"--set=server.wyoming=127.0.0.1:{port}") as server, tempfile.TemporaryDirectory() as folder:
+    limits = f"--set=server.wyoming=127.0.0.1:{port}", "--set=server.max_upload_mb=1000"
+    with serving(*small, *limits) as server, tempfile.TemporaryDirectory() as folder:
         for samples in joined(options.spelled, 5)[3 * RATE :], joined(options.spelled, options.long):
             soundfile.write(buffer := io.BytesIO(), samples, RATE, format="WAV")
             (file := Path(folder, "in.wav")).write_bytes(wav := buffer.getvalue())
